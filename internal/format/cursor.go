@@ -137,7 +137,19 @@ func (c *Cursor) count(n int) int {
 	return v
 }
 
-// orAllOnes is count, but gives -1 if every bit is set.
+// counts reads n such integers. It returns nil if n is zero or they are not there.
+func (c *Cursor) counts(n, width int) []int {
+	if n == 0 || !c.fits(n, width) {
+		return nil
+	}
+	values := make([]int, n)
+	for i := range values {
+		values[i] = c.count(width)
+	}
+	return values
+}
+
+// orAllOnes is like count, but gives -1 if every bit is set.
 func (c *Cursor) orAllOnes(n int) int {
 	if 0 < n && n <= c.Remaining() && c.b[c.pos] == 0xff && bytes.Count(c.b[c.pos:c.pos+n], []byte{0xff}) == n {
 		c.pos += n
