@@ -29,8 +29,11 @@ type stage struct {
 // Scratch holds the buffers and codec state of one goroutine. The zero value is ready to use, and
 // one Scratch serves any number of pipelines. It is large once used, so keep it for the next chunk.
 type Scratch struct {
-	between [2][]byte // the input and output of a stage, in turn
-	block   [2][]byte // for use within a stage
+	between  [2][]byte // the input and output of a stage, in turn
+	block    [2][]byte // for use within a stage
+	inflater inflater
+	deflater deflater
+	zstd     zstdState
 }
 
 // sized returns *buf with length and capacity n, growing it if needed. The contents are undefined.

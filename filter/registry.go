@@ -76,7 +76,7 @@ const (
 var registered sync.Map // int to *kind
 
 var builtin = map[int]*kind{
-	IDShuffle: &shuffleKind, IDFletcher32: &fletcher32Kind,
+	IDShuffle: &shuffleKind, IDFletcher32: &fletcher32Kind, IDGzip: &gzipKind, IDZstd: &zstdKind,
 }
 
 // foreign names widespread filters that are not built in, for files that store only the number.
