@@ -1,0 +1,96 @@
+package vfs
+
+import (
+	"errors"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	getOpenFileLock = unix.F_OFD_GETLK
+	setOpenFileLock = unix.F_OFD_SETLK
+)
+
+// Values of statfs's f_type for file systems that are not in the kernel's tree.
+const (
+	zfsMagic    = 0x2fc12fc1
+	lustreMagic = 0x0bd00bd0
+	gpfsMagic   = 0x47504653
+)
+
+func kindOfFile(fd uintptr) fsKind {
+	var stat unix.Statfs_t
+	if unix.Fstatfs(int(fd), &stat) != nil {
+		return otherFS
+	}
+	switch uint32(stat.Type) {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
+		unix.BCACHEFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfsMagic:
+		return localFS
+	case lustreMagic, gpfsMagic:
+		return parallelFS
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+		return shareFS
+	}
+	return otherFS
+}
+
+// setLock uses flock for presence, as libhdf5 does. NFS and SMB turn that into a lock on every
+// byte, which would collide with the writer's, so there a byte stands in for it.
+func setLock(fd uintptr, kind fsKind, which int64, mode lockMode) error {
+	if which == writerByte || kind == shareFS {
+		return setByteLock(fd, which, mode)
+	}
+	how := [...]int{unlocked: unix.LOCK_UN, shared: unix.LOCK_SH, exclusive: unix.LOCK_EX}
+	return conflict(unix.Flock(int(fd), how[mode]|unix.LOCK_NB))
+}
+
+func (f *osFile) Sync() error {
+	return f.control("sync", func(fd uintptr) error { return unix.Fdatasync(int(fd)) })
+}
+
+func (f *osFile) Map(length int) ([]byte, error) {
+	if f.kind != localFS {
+		return nil, pathError("map", f.path, errors.ErrUnsupported)
+	}
+	protection := unix.PROT_READ
+	if f.writable {
+		protection |= unix.PROT_WRITE
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var mapping []byte
+	err := f.control("map", func(fd uintptr) (err error) {
+		mapping, err = unix.Mmap(int(fd), 0, length, protection, unix.MAP_SHARED)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if f.writable {
+		_ = unix.Madvise(mapping, unix.MADV_HUGEPAGE) // fewer faults, where the kernel can
+	}
+	f.mappings = append(f.mappings, mapping)
+	return mapping, nil
+}
+
+func (f *osFile) unmap() (err error) {
+	for _, mapping := range f.mappings {
+		err = errors.Join(err, unix.Munmap(mapping))
+	}
+	f.mappings = nil
+	return pathError("unmap", f.path, err)
+}
+
+func (f *osFile) Allocate(offset, length int64) error {
+	switch {
+	case offset < 0 || length < 0:
+		return pathError("allocate", f.path, fs.ErrInvalid)
+	case f.kind != localFS:
+		return pathError("allocate", f.path, errors.ErrUnsupported)
+	case length == 0:
+		return nil
+	}
+	return f.control("allocate", func(fd uintptr) error { return unix.Fallocate(int(fd), 0, offset, length) })
+}
