@@ -98,7 +98,10 @@ func Open(s *store.Store, addr int) (*Tree, error) {
 	if c.Err() != nil {
 		return nil, errs.Corrupt("B-tree header at %#x: %w", addr, c.Err())
 	}
-	if t.root.count == 0 && t.root.total == 0 {
+	if t.root.count > t.root.total {
+		return nil, errs.Corrupt("B-tree header at %#x: the root has more records than the tree", addr)
+	}
+	if t.root.total == 0 {
 		t.root, t.depth = noChild, 0
 	}
 	for range t.depth + 1 {
@@ -108,7 +111,7 @@ func Open(s *store.Store, addr int) (*Tree, error) {
 		}
 	}
 	// Every node is checked against its parent's counts, so this bounds any walk by the file's size.
-	if total := t.root.total; total < 0 || total > math.MaxInt/p.RecordSize || s.Check(0, total*p.RecordSize) != nil {
+	if total := t.root.total; total > math.MaxInt/p.RecordSize || s.Check(0, total*p.RecordSize) != nil {
 		return nil, errs.Corrupt("B-tree header at %#x: %d records do not fit in the file", addr, total)
 	}
 	return t, nil

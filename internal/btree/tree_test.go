@@ -245,6 +245,7 @@ func TestCacheIsBounded(t *testing.T) {
 func FuzzTree(f *testing.F) {
 	f.Add(false, uint16(12), []byte{9})
 	f.Add(false, uint16(6), []byte{40, 0})
+	f.Add(false, uint16(26), []byte{0, 0})
 	f.Add(true, uint16(17), []byte{0, 2})
 	f.Fuzz(func(t *testing.T, inRoot bool, at uint16, patch []byte) {
 		s := store.NewScratch()

@@ -16,6 +16,7 @@ type V1 struct {
 	root     int
 	nodeType byte
 	keySize  int
+	usualK   int // sizes the first read of a node
 	cache    Cache[int, *v1Node]
 }
 
@@ -40,13 +41,13 @@ type v1Node struct {
 
 // GroupTree returns the tree of a symbol table. Its keys are offsets of names in the local heap.
 func GroupTree(s *store.Store, addr int) *V1 {
-	return &V1{store: s, root: addr, nodeType: groupNodes, keySize: s.Sizes().Length}
+	return &V1{store: s, root: addr, nodeType: groupNodes, keySize: s.Sizes().Length, usualK: format.DefaultBTreeK.GroupInternal}
 }
 
 // ChunkTree returns the chunk index of a dataset of the given rank. Its keys hold a chunk's size,
 // its filter mask, and rank+1 offsets.
 func ChunkTree(s *store.Store, addr, rank int) *V1 {
-	return &V1{store: s, root: addr, nodeType: chunkNodes, keySize: 8 + 8*(rank+1)}
+	return &V1{store: s, root: addr, nodeType: chunkNodes, keySize: 8 + 8*(rank+1), usualK: format.DefaultBTreeK.ChunkInternal}
 }
 
 func (t *V1) key(n *v1Node, i int) []byte { return n.keys[i*t.keySize : (i+1)*t.keySize] }
@@ -62,7 +63,7 @@ func (t *V1) load(addr, level int) (*v1Node, error) {
 	if !ok {
 		var err error
 		if n, err = t.readNode(addr); err != nil {
-			return nil, fmt.Errorf("B-tree node at %#x: %w", addr, err)
+			return nil, fmt.Errorf("version 1 B-tree node at %#x: %w", addr, err)
 		}
 		t.cache.Put(addr, n, len(n.keys)+8*len(n.children))
 	}
@@ -73,8 +74,7 @@ func (t *V1) load(addr, level int) (*v1Node, error) {
 }
 
 func (t *V1) readNode(addr int) (*v1Node, error) {
-	const usualChildren = 64
-	b, err := t.store.ReadUpTo(addr, t.nodeSize(usualChildren>>(chunkNodes-t.nodeType)))
+	b, err := t.store.ReadUpTo(addr, t.nodeSize(2*t.usualK))
 	if err != nil {
 		return nil, err
 	}

@@ -27,9 +27,12 @@ func (l *list) add(tile []int, e Entry) {
 
 // sorted returns a copy in row-major order.
 func (l *list) sorted() list {
-	out := list{l.rank, make([]int, 0, len(l.tiles)), make([]Entry, 0, l.len())}
-	for _, i := range l.order() {
-		out.add(l.tile(i), l.entries[i])
+	out := list{l.rank, make([]int, len(l.tiles)), make([]Entry, l.len())}
+	for to, from := range l.order() {
+		out.entries[to] = l.entries[from]
+		for axis := range l.rank {
+			out.tiles[to*l.rank+axis] = l.tiles[from*l.rank+axis]
+		}
 	}
 	return out
 }

@@ -74,7 +74,8 @@ func TestEditsMatchAMap(t *testing.T) {
 				if !ok {
 					want = missing
 				}
-				found, old := must(x.Lookup(tile[:])), missing
+				found := must(x.Lookup(tile[:]))
+				var old entry
 				switch r.IntN(4) {
 				case 0:
 					old = must(x.Delete(tile[:]))
