@@ -1,0 +1,254 @@
+package convert
+
+import (
+	"fmt"
+	"math/big"
+	"reflect"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
+)
+
+// rangeRule says what becomes of a value that does not fit.
+type rangeRule struct {
+	clamp    bool
+	to, from fmt.Stringer
+}
+
+func (o options) rule(stored dtype.Type, mem reflect.Type) rangeRule {
+	to, from := orient[fmt.Stringer](o, stored, mem)
+	return rangeRule{o.clamp, to, from}
+}
+
+func (r rangeRule) fail(value any) error {
+	return errs.New(errs.ErrRange, "%v value %v does not fit %v", r.from, value, r.to)
+}
+
+// checked is the step for a kernel that follows r.
+func (r rangeRule) checked(run kernel) step { return step{run: run, canFail: !r.clamp} }
+
+// storedNumber returns the Integer or Float that has t's values, or nil.
+func storedNumber(t dtype.Type) dtype.Type {
+	switch t := t.(type) {
+	case dtype.Integer, dtype.Float:
+		return t
+	case *dtype.Enum:
+		return t.Base
+	case dtype.Time:
+		return dtype.Integer{Bytes: t.Bytes, Order: t.Order, Signed: true, Precision: t.Precision}
+	case dtype.Bitfield:
+		return dtype.Integer{Bytes: t.Bytes, Order: t.Order, Offset: t.Offset, Precision: t.Precision, LowPad: t.LowPad, HighPad: t.HighPad}
+	}
+	return nil
+}
+
+// goNumber returns the Integer or Float that is laid out like t, or nil.
+func goNumber(t reflect.Type) dtype.Type {
+	if t.Kind() < reflect.Int || t.Kind() > reflect.Float64 {
+		return nil
+	}
+	number, _ := dtype.For(t)
+	return number
+}
+
+// scalar converts the classes that hold one number.
+func (o options) scalar(stored dtype.Type, mem reflect.Type) (step, error) {
+	number, r := storedNumber(stored), o.rule(stored, mem)
+	whole, isInteger := number.(dtype.Integer)
+	switch {
+	case goNumber(mem) != nil:
+		dst, src := orient(o, number, goNumber(mem))
+		return numeric(dst, src, r)
+	case isInteger && mem.Kind() == reflect.Bool:
+		if o.encode {
+			return encodeBools(whole, r)
+		}
+		return decodeBools(whole, r)
+	case isInteger && mem == reflect.TypeFor[*big.Int]():
+		return o.bigIntegers(whole, r), nil
+	}
+	return step{}, o.mismatch(stored, mem)
+}
+
+// native returns the kind of Go number that t is, give or take its byte order,
+// or reflect.Invalid.
+func native(t dtype.Type) (kind reflect.Kind, swapped bool) {
+	switch t := t.(type) {
+	case dtype.Integer:
+		if t.Precision == 8*t.Bytes && t.Bytes <= 8 && t.Bytes&(t.Bytes-1) == 0 {
+			return dtype.GoType(t).Kind(), t.Order == dtype.BigEndian && t.Bytes > 1
+		}
+	case dtype.Float:
+		order := t.Order
+		t.Order, t.LowPad, t.HighPad, t.InnerPad = dtype.LittleEndian, false, false, false
+		if order != dtype.VAX && (t == dtype.Float32 || t == dtype.Float64) {
+			return dtype.GoType(t).Kind(), order == dtype.BigEndian
+		}
+	}
+	return reflect.Invalid, false
+}
+
+// numeric converts between two types that are each an Integer or a Float. One of
+// them is a Go number. Whatever is not brought to a pair of Go numbers by a quick
+// stage at one end goes through exact.
+func numeric(dst, src dtype.Type, r rangeRule) (step, error) {
+	to, swapTo := native(dst)
+	from, swapFrom := native(src)
+	switch {
+	case swapFrom:
+		return after(swaps[src.Size()], dtype.WithOrder(src, dtype.LittleEndian), dst, r)
+	case swapTo:
+		s, err := numeric(dtype.WithOrder(dst, dtype.LittleEndian), src, r)
+		if s.identity {
+			return step{run: swaps[dst.Size()]}, err
+		}
+		return s.around(chain(s.run, dst.Size(), swaps[dst.Size()])), err
+	case from != reflect.Invalid && from == to:
+		return copyStep(dst.Size()), nil
+	case from != reflect.Invalid && to != reflect.Invalid:
+		return cast(to, from, r), nil
+	case from == reflect.Invalid:
+		if load, as := loader(src); load != nil {
+			return after(load, as, dst, r)
+		}
+	}
+	return exact(dst, src, r)
+}
+
+// after runs load, which gives Go numbers of type mid, and converts those to dst.
+func after(load kernel, mid, dst dtype.Type, r rangeRule) (step, error) {
+	s, err := numeric(dst, mid, r)
+	if s.identity {
+		return step{run: load}, err
+	}
+	return s.around(chain(load, mid.Size(), s.run)), err
+}
+
+// loader returns a kernel that turns a small, unusual type into a Go number
+// without loss, or nil.
+func loader(t dtype.Type) (load kernel, as dtype.Type) {
+	switch t := t.(type) {
+	case dtype.Integer:
+		if t.Bytes <= 8 {
+			return loadBits(t), dtype.Integer{Bytes: 8, Precision: 64, Signed: t.Signed}
+		}
+	case dtype.Float:
+		if t.Bytes <= 2 && dtype.GoType(t).Kind() == reflect.Float32 {
+			return loadByTable(t), dtype.Float32
+		}
+	}
+	return nil, nil
+}
+
+func loadBits(t dtype.Integer) kernel {
+	above, unused := uint(64-t.Offset-t.Precision), uint(64-t.Precision)
+	return func(_ *Env, dst, src span, n int) error {
+		for i := range n {
+			w := loadWord(src.bytes(i, t.Bytes), t.Order) << above
+			if t.Signed {
+				*(*int64)(dst.at(i)) = int64(w) >> unused
+			} else {
+				*(*uint64)(dst.at(i)) = w >> unused
+			}
+		}
+		return nil
+	}
+}
+
+// loadByTable looks floats of one or two bytes up in a table of all of them.
+// Calls too short to repay building the table do without.
+func loadByTable(t dtype.Float) kernel {
+	direct, _ := exact(dtype.Float32, t, rangeRule{clamp: true})
+	table := sync.OnceValue(func() []float32 {
+		patterns, values := make([]uint16, 1<<(8*t.Bytes)), make([]float32, 1<<(8*t.Bytes))
+		for i := range patterns {
+			patterns[i] = uint16(i)
+		}
+		_ = direct.run(nil, span{unsafe.Pointer(&values[0]), 4}, span{unsafe.Pointer(&patterns[0]), 2}, len(values)) // clamping cannot fail
+		return values
+	})
+	return func(env *Env, dst, src span, n int) error {
+		switch {
+		case n < 16:
+			return direct.run(env, dst, src, n)
+		case t.Bytes == 1:
+			lookUp[uint8](dst, src, n, table())
+		default:
+			lookUp[uint16](dst, src, n, table())
+		}
+		return nil
+	}
+}
+
+func lookUp[S uint8 | uint16](dst, src span, n int, table []float32) {
+	for i := range n {
+		*(*float32)(dst.at(i)) = table[*(*S)(src.at(i))]
+	}
+}
+
+// encodeBools writes false and true as 0 and 1.
+func encodeBools(t dtype.Integer, r rangeRule) (step, error) {
+	if t.Bytes == 1 && t.Precision == 8 {
+		return copyStep(1), nil
+	}
+	return numeric(t, dtype.Uint8, r)
+}
+
+// decodeBools reads 0 and 1. Clamped, all but 0 are true.
+func decodeBools(t dtype.Integer, r rangeRule) (step, error) {
+	wide, err := numeric(dtype.Int64, t, r)
+	return r.checked(chain(wide.run, 8, func(_ *Env, dst, src span, n int) error {
+		for i := range n {
+			v := *(*int64)(src.at(i))
+			if uint64(v) > 1 && !r.clamp {
+				return r.fail(v)
+			}
+			*(*bool)(dst.at(i)) = v != 0
+		}
+		return nil
+	})), err
+}
+
+func (o options) bigIntegers(t dtype.Integer, r rangeRule) step {
+	if !o.encode {
+		return step{run: func(_ *Env, dst, src span, n int) error {
+			for i := range n {
+				*(**big.Int)(dst.at(i)) = t.Value(src.bytes(i, t.Bytes))
+			}
+			return nil
+		}}
+	}
+	one := big.NewInt(1)
+	modulus := new(big.Int).Lsh(one, uint(t.Precision))
+	lowest := new(big.Int)
+	if t.Signed {
+		lowest.Rsh(modulus, 1).Neg(lowest)
+	}
+	highest := new(big.Int).Add(lowest, modulus)
+	highest.Sub(highest, one)
+	background := integerBackground(t)
+	return step{canFail: true, run: func(_ *Env, dst, src span, n int) error {
+		var field big.Int
+		for i := range n {
+			v := *(**big.Int)(src.at(i))
+			switch {
+			case v == nil || !r.clamp && (v.Cmp(lowest) < 0 || v.Cmp(highest) > 0):
+				return r.fail(v)
+			case v.Cmp(lowest) < 0:
+				v = lowest
+			case v.Cmp(highest) > 0:
+				v = highest
+			}
+			b := dst.bytes(i, t.Bytes)
+			slices.Reverse(field.Mod(v, modulus).Lsh(&field, uint(t.Offset)).FillBytes(b))
+			for j, pad := range background {
+				b[j] |= pad
+			}
+			reorder(b, t.Order)
+		}
+		return nil
+	}}
+}
