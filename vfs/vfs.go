@@ -97,3 +97,8 @@ type Cached interface {
 type Striped interface {
 	BlockSize() int
 }
+
+// Refresher is a File that shows one version of a file, until told to catch up.
+type Refresher interface {
+	Refresh() error
+}

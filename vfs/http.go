@@ -1,0 +1,160 @@
+package vfs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// ErrChanged means that a file on a server is no longer the one that was opened.
+var ErrChanged = errors.New("the file changed on the server; refresh or reopen it")
+
+const (
+	maxRequests = 8       // at once, for one file
+	bulkRead    = 4 << 20 // reads of at least this size bypass the cache, in pieces of at least this size
+)
+
+// HTTP returns a read-only storage, named "http", whose paths are http and https URLs. It reads by
+// range request through client, or through one of its own if that is nil. Its files are a Refresher.
+func HTTP(client *http.Client) FS {
+	if client == nil {
+		client = defaultClient()
+	}
+	return httpFS{client: client, stall: 30 * time.Second, backoff: 100 * time.Millisecond}
+}
+
+var defaultClient = sync.OnceValue(func() *http.Client {
+	return &http.Client{Transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: maxRequests, IdleConnTimeout: time.Minute,
+	}}
+})
+
+// IsURL reports whether path starts with http:// or https://, in any case.
+func IsURL(path string) bool {
+	scheme, _, ok := strings.Cut(path, "://")
+	return ok && (strings.EqualFold(scheme, "http") || strings.EqualFold(scheme, "https"))
+}
+
+// Redact returns path fit for a message. A URL loses its user, password and query, where
+// credentials travel; any other path is unchanged.
+func Redact(path string) string {
+	if !IsURL(path) {
+		return path
+	}
+	u, err := url.Parse(path)
+	if err != nil {
+		return "(malformed URL)"
+	}
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}
+
+type httpFS struct {
+	readOnlyFS
+	client  *http.Client
+	stall   time.Duration // how long a request may go without progress
+	backoff time.Duration // before the first retry
+}
+
+func (httpFS) Name() string { return "http" }
+
+func (h httpFS) Open(path string, mode Mode) (File, error) {
+	f := &httpFile{fs: h, url: path, name: Redact(path), slots: make(chan struct{}, maxRequests)}
+	if _, err := url.Parse(path); err != nil || !IsURL(path) {
+		return nil, pathError("open", "(not an http or https URL)", fs.ErrInvalid)
+	}
+	if mode != ReadOnly {
+		return nil, pathError("open", f.name, errReadOnly)
+	}
+	f.ctx, f.cancel = context.WithCancelCause(context.Background())
+	if err := f.Refresh(); err != nil {
+		f.cancel(fs.ErrClosed)
+		return nil, err
+	}
+	return f, nil
+}
+
+type httpFile struct {
+	readOnlyFile
+	fs        httpFS
+	url, name string
+	slots     chan struct{}
+	ctx       context.Context // ends at Close
+	cancel    context.CancelCauseFunc
+	cache     atomic.Pointer[blockCache]
+}
+
+// Refresh forgets what was fetched, and learns the file's version and first block in one request.
+func (f *httpFile) Refresh() error {
+	first, known := make([]byte, httpBlock), version{size: unknownSize}
+	n, err := f.fetch(f.ctx, &known, first, 0)
+	if err != nil {
+		return pathError("open", f.name, err)
+	}
+	f.cache.Store(newBlockCache(known, first[:n]))
+	return nil
+}
+
+func (f *httpFile) Size() (int64, error) {
+	cache := f.cache.Load()
+	if cache == nil {
+		return 0, pathError("stat", f.name, fs.ErrClosed)
+	}
+	return cache.version.size, nil
+}
+
+func (f *httpFile) Close() error {
+	f.cancel(fs.ErrClosed)
+	if f.cache.Swap(nil) == nil {
+		return pathError("close", f.name, fs.ErrClosed)
+	}
+	return nil
+}
+
+func (f *httpFile) ReadAt(p []byte, offset int64) (int, error) {
+	cache := f.cache.Load()
+	switch {
+	case cache == nil:
+		return 0, pathError("read", f.name, fs.ErrClosed)
+	case offset < 0:
+		return 0, pathError("read", f.name, fs.ErrInvalid)
+	}
+	var eof, err error
+	if left := max(cache.version.size-offset, 0); left < int64(len(p)) {
+		p, eof = p[:left], io.EOF
+	}
+	if len(p) >= bulkRead {
+		err = f.readBulk(&cache.version, p, offset)
+	} else if len(p) > 0 {
+		err = cache.read(p, offset, func(p []byte, offset int64) error {
+			_, err := f.fetch(f.ctx, &cache.version, p, offset)
+			return err
+		})
+	}
+	if err != nil {
+		return 0, pathError("read", f.name, err)
+	}
+	return len(p), eof
+}
+
+// readBulk fetches p in pieces, side by side.
+func (f *httpFile) readBulk(known *version, p []byte, offset int64) error {
+	group, ctx := errgroup.WithContext(f.ctx)
+	pieces := min(len(p)/bulkRead, maxRequests)
+	for i := range pieces {
+		from, to := len(p)*i/pieces, len(p)*(i+1)/pieces
+		group.Go(func() error {
+			_, err := f.fetch(ctx, known, p[from:to], offset+int64(from))
+			return err
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,126 @@
+package vfs
+
+import (
+	"bytes"
+	"container/list"
+	"sync"
+)
+
+const (
+	httpBlock   = 64 << 10
+	cacheBlocks = 1024 // 64 MiB
+	aheadBlocks = 128  // 8 MiB: the most that is fetched on a guess
+)
+
+// blockCache holds the most recently used blocks of one version of a file. A block is in it from
+// the moment that it is requested, so that readers who want the same one share a request.
+type blockCache struct {
+	version version
+
+	mu     sync.Mutex
+	blocks map[int64]*list.Element
+	order  list.List // of *cachedBlock, most recent first
+	window int64     // blocks around the last miss that were fetched with it
+}
+
+type cachedBlock struct {
+	index int64
+	ready chan struct{} // closed once data or err is set
+	data  []byte
+	err   error
+}
+
+func newBlockCache(v version, first []byte) *blockCache {
+	c := &blockCache{version: v, blocks: map[int64]*list.Element{}, window: 1}
+	block := c.add(0)
+	block.data = first
+	close(block.ready)
+	return c
+}
+
+func (c *blockCache) add(index int64) *cachedBlock {
+	block := &cachedBlock{index: index, ready: make(chan struct{})}
+	c.blocks[index] = c.order.PushFront(block)
+	if len(c.blocks) > cacheBlocks {
+		delete(c.blocks, c.order.Remove(c.order.Back()).(*cachedBlock).index)
+	}
+	return block
+}
+
+// read fills p, which lies inside the file, with at most one call of fetch.
+func (c *blockCache) read(p []byte, offset int64, fetch func(p []byte, offset int64) error) error {
+	wanted, claimed := c.claim(offset/httpBlock, (offset+int64(len(p))-1)/httpBlock)
+	if len(claimed) > 0 {
+		c.fill(claimed, fetch)
+	}
+	for _, block := range wanted {
+		if <-block.ready; block.err != nil {
+			return block.err
+		}
+		n := copy(p, block.data[offset%httpBlock:])
+		p, offset = p[n:], offset+int64(n)
+	}
+	return nil
+}
+
+// claim returns the blocks from first to last, and those that the caller must fetch.
+func (c *blockCache) claim(first, last int64) (wanted, claimed []*cachedBlock) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	from, to := last+1, first-1 // the missing blocks lie within these
+	for i := first; i <= last; i++ {
+		if element := c.blocks[i]; element != nil {
+			c.order.MoveToFront(element)
+		} else {
+			from, to = min(from, i), i
+		}
+	}
+	if from <= to {
+		from, to = c.widen(from, to)
+	}
+	for i := from; i <= to; i++ {
+		if c.blocks[i] == nil {
+			claimed = append(claimed, c.add(i))
+		}
+	}
+	for i := first; i <= last; i++ {
+		wanted = append(wanted, c.blocks[i].Value.(*cachedBlock))
+	}
+	return wanted, claimed
+}
+
+// widen adds to a range of missing blocks those that are likely to be wanted next.
+//
+// A reader that has come through a run of blocks gets as many again. HDF5's metadata is also
+// scattered, so in a file that the cache can easily hold, each miss fetches twice as much around it
+// as the last: a few requests get it all. In a larger file that would mostly fetch unwanted data.
+func (c *blockCache) widen(from, to int64) (int64, int64) {
+	lastBlock := (c.version.size - 1) / httpBlock
+	run := int64(0)
+	for run < aheadBlocks && c.blocks[from-run-1] != nil {
+		run++
+	}
+	if lastBlock < cacheBlocks/2 {
+		c.window = min(2*c.window, aheadBlocks)
+	}
+	return from &^ (c.window - 1), min(max(to|(c.window-1), from+2*run-1), from+aheadBlocks-1, lastBlock)
+}
+
+// fill fetches claimed blocks in one request, which spans any cached ones between them.
+func (c *blockCache) fill(claimed []*cachedBlock, fetch func(p []byte, offset int64) error) {
+	start, lastStart := claimed[0].index*httpBlock, claimed[len(claimed)-1].index*httpBlock
+	data := make([]byte, lastStart-start+min(httpBlock, c.version.size-lastStart))
+	err := fetch(data, start)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, block := range claimed {
+		if block.err = err; err == nil {
+			rest := data[block.index*httpBlock-start:]
+			block.data = bytes.Clone(rest[:min(len(rest), httpBlock)]) // so that it can be dropped alone
+		} else if element := c.blocks[block.index]; element != nil && element.Value == block {
+			c.order.Remove(element)
+			delete(c.blocks, block.index)
+		}
+		close(block.ready)
+	}
+}
