@@ -17,16 +17,13 @@ type builder struct {
 }
 
 func (b *builder) add(start, end int, child *node) {
-	if child == nil {
-		return
+	switch {
+	case child == nil:
+	case b.continues(start, child):
+		b.pending[len(b.pending)-1].end = end
+	default:
+		b.pending = append(b.pending, piece{start: start, end: end, child: child})
 	}
-	if n := len(b.pending); n > 0 {
-		if last := &b.pending[n-1]; last.end == start && same(last.child, child) {
-			last.end = end
-			return
-		}
-	}
-	b.pending = append(b.pending, piece{start: start, end: end, child: child})
 }
 
 // repeat adds count copies of a motif, whose coordinates are those of the first copy.
@@ -70,9 +67,10 @@ func (b *builder) addGroup(g group) {
 	b.groups = append(b.groups, g)
 }
 
-// touches reports whether a range that starts at x could fuse with the previous one.
-func (b *builder) touches(x int) bool {
-	return len(b.pending) > 0 && b.pending[len(b.pending)-1].end == x
+// continues reports whether a range that starts at x would fuse with the previous one.
+func (b *builder) continues(x int, child *node) bool {
+	n := len(b.pending)
+	return n > 0 && b.pending[n-1].end == x && same(b.pending[n-1].child, child)
 }
 
 func (b *builder) newGroup(motif []piece, stride, count int) group {

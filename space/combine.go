@@ -53,12 +53,10 @@ func (c *combiner) merge(nodeA, nodeB *node, axis int) *node {
 	for x := 0; x < math.MaxInt && c.steps >= 0; c.steps-- {
 		a.advance(x)
 		b.advance(x)
-		if !out.touches(x) {
-			if g := c.untouched(&a, &b, x); g != nil {
-				out.addGroup(*g)
-				x = g.end
-				continue
-			}
+		if g := c.untouched(&a, &b, x); g != nil && !out.continues(x, g.pieces[0].child) {
+			out.addGroup(*g)
+			x = g.end
+			continue
 		}
 		if a.repeating != nil || b.repeating != nil {
 			if period, count := commonPeriod(&a, &b, x); count > 1 {

@@ -76,13 +76,14 @@ func (b *lineBuilder) finish() *node {
 // Locator finds where the elements of a selection lie in a row-major array, given their positions
 // in the selection's order. It is a cursor: copy it for each goroutine.
 type Locator struct {
-	whole Selection
-	shape []int
+	whole      Selection
+	shape      []int
+	contiguous bool // whole is one run, at lattice.offset
 
 	// The operand of a concatenation that was used last; otherwise the whole selection.
 	current Selection
 	base    int
-	lattice lattice // if current is regular; without loops if it is contiguous
+	lattice lattice // if current is regular
 	steps   []int   // if it is any other tree
 }
 
@@ -94,7 +95,7 @@ func (s Selection) Locator(shape []int) Locator {
 	}
 	l := Locator{whole: s}
 	if offset, ok := s.Contiguous(shape); ok {
-		l.lattice.offset = offset
+		l.contiguous, l.lattice.offset = true, offset
 		return l
 	}
 	l.shape = slices.Clone(shape)
@@ -151,7 +152,7 @@ func (l *Locator) Runs(pos, n int, dst []Run) (runs []Run, covered int) {
 	if n = min(n, l.whole.n-pos); pos < 0 || n <= 0 {
 		return dst[:0], 0
 	}
-	if l.shape == nil {
+	if l.contiguous {
 		return append(dst[:0], block(l.lattice.offset+pos, pos, n)), n
 	}
 	k := newSink(dst)

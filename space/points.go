@@ -147,14 +147,9 @@ func (p *plan) splitPoints(yield func(Part) bool) {
 		if hi == lo {
 			continue
 		}
-		tile, corner := tiles.clone(p.point(p.positions[lo])), 0
+		tile := tiles.clone(p.point(p.positions[lo]))
 		for axis, size := range p.shape {
 			tile[axis] /= size
-			corner = corner*size + tile[axis]*size
-		}
-		offsets := p.offsets[lo:hi]
-		for i := range offsets {
-			offsets[i] -= corner
 		}
 		if !yield(Part{Tile: tile, plan: p, lo: lo, hi: hi}) {
 			return
@@ -163,60 +158,76 @@ func (p *plan) splitPoints(yield func(Part) bool) {
 	}
 }
 
-// countingSort fills the buckets, with offsets counted from the array's origin, and returns where
-// each ends. It returns nil if the bounds hold many more tiles than there are points.
+// countingSort fills the buckets and returns where each ends. It returns nil if the bounds hold
+// many more tiles than there are points.
 func (p *plan) countingSort() (ends []int) {
 	rank, coords := len(p.shape), p.body.coords
-	grid, first := make([]int, rank), 0
+	first, grid := make([]int, rank), make([]int, rank)
 	for axis, size := range p.shape {
 		lo, hi := p.extent(axis)
-		grid[axis] = (hi-1)/size - lo/size + 1
-		first = first*grid[axis] + lo/size
+		first[axis], grid[axis] = lo/size, (hi-1)/size-lo/size+1
 	}
+	// An address is the number of a tile in the high bits, and an offset within it in the low bits.
+	tileVolume, _ := volume(p.shape)
+	shift := uint(bits.Len(uint(tileVolume))) % 64
 	cells, ok := volume(grid)
-	if !ok || cells > min(2*p.n+64, math.MaxInt32) {
+	if !ok || cells > 2*p.n+64 || max(cells, p.n) > math.MaxInt>>shift {
 		return nil
 	}
-	// Keys wrap around harmlessly: only their distance from the first is used.
-	keys, ends := make([]uint32, p.n), make([]int, cells)
+	gridSteps, steps := appendStrides(nil, grid), appendStrides(nil, p.shape)
+	bias := linear(first, grid) << shift // sums wrap around harmlessly until this is taken off
+	addresses, ends := make([]int, p.n), make([]int, cells)
 	for i := 0; i < p.n; i += pointBlock {
-		block := keys[i:min(i+pointBlock, p.n)]
+		block := addresses[i:min(i+pointBlock, p.n)]
 		for axis, size := range p.shape {
-			foldTileIndex(block, coords[i*rank+axis:], rank, size, uint32(grid[axis]))
+			addAxis(block, coords[i*rank+axis:], rank, size, gridSteps[axis]<<shift-size*steps[axis], steps[axis])
 		}
 		for j := range block {
-			block[j] -= uint32(first)
-			ends[block[j]]++
+			block[j] -= bias
+			ends[block[j]>>shift]++
 		}
 	}
 	startsFromCounts(ends)
-	p.buckets = &buckets{offsets: make([]int, p.n), positions: make([]int, p.n)}
-	p.scatter(keys, ends, coords, p.shape)
+	p.buckets = scatter(addresses, ends, shift)
 	return ends
 }
 
-// foldTileIndex appends one axis's tile index to each key, as a digit in the given base.
-func foldTileIndex(keys []uint32, coords []int, step, size int, base uint32) {
+// addAxis adds x/size*perTile + x*perElement to each address, for every rank'th x of coords.
+//
+//go:noinline
+func addAxis(addresses, coords []int, rank, size, perTile, perElement int) {
+	at := 0
 	if size&(size-1) == 0 {
 		shift := uint(bits.TrailingZeros(uint(size))) % 64
-		for i := range keys {
-			keys[i] = keys[i]*base + uint32(coords[i*step]>>shift)
+		for i := range addresses {
+			addresses[i] += coords[at]>>shift*perTile + coords[at]*perElement
+			at += rank
 		}
 		return
 	}
-	for i := range keys {
-		keys[i] = keys[i]*base + uint32(uint(coords[i*step])/uint(size))
+	for i := range addresses {
+		addresses[i] += int(uint(coords[at])/uint(size))*perTile + coords[at]*perElement
+		at += rank
 	}
 }
 
-// scatter puts each point in the next free slot of its bucket.
-func (b *buckets) scatter(keys []uint32, next, coords, shape []int) {
-	offsets, positions, rank := b.offsets, b.positions, len(shape)
-	for i, key := range keys {
-		slot := next[key]
-		next[key]++
-		offsets[slot], positions[slot] = linear(coords[i*rank:][:rank], shape), i
+// scatter puts each address in the next free slot of its bucket. To halve the scattered writes,
+// a position travels in the bits that held the tile. The addresses become the offsets.
+//
+//go:noinline
+func scatter(addresses, next []int, shift uint) *buckets {
+	sorted := make([]int, len(addresses))
+	shift %= 64
+	mask := 1<<shift - 1
+	for i, address := range addresses {
+		slot := next[address>>shift]
+		next[address>>shift] = slot + 1
+		sorted[slot] = i<<shift | address&mask
 	}
+	for i, both := range sorted {
+		addresses[i], sorted[i] = both&mask, both>>shift
+	}
+	return &buckets{offsets: addresses, positions: sorted}
 }
 
 // radixSort is countingSort for points that are sparse in the grid.
@@ -225,12 +236,13 @@ func (p *plan) radixSort() (ends []int) {
 	previous := p.point(p.positions[0])
 	for i, pos := range p.positions {
 		coord := p.point(pos)
-		p.offsets[i] = linear(coord, p.shape)
+		sameTile := true
 		for axis, size := range p.shape {
-			if coord[axis]/size != previous[axis]/size {
-				ends = append(ends, i)
-				break
-			}
+			p.offsets[i] = p.offsets[i]*size + coord[axis]%size
+			sameTile = sameTile && coord[axis]/size == previous[axis]/size
+		}
+		if !sameTile {
+			ends = append(ends, i)
 		}
 		previous = coord
 	}

@@ -35,21 +35,28 @@ func (w *walker) walkRange(k *sink, nd *node, axis, lo, hi, offset, pos int, yie
 	return nd.clip(lo, hi, true, func(b band) bool { return w.walkBand(k, &b, axis, offset, pos, yield) })
 }
 
+// walkBand sets fields one by one: copying a struct that was just written stalls the processor.
 func (w *walker) walkBand(k *sink, b *band, axis, offset, pos int, yield consumer) bool {
 	step := w.steps[axis]
 	offset, pos = offset+b.start*step, pos+b.pos
-	if b.width == 1 && b.count == 1 && b.child != element {
-		return w.walk(k, b.child, axis+1, offset, pos, yield)
-	}
 	// If the child is a single run, the whole band follows from it by arithmetic.
 	var probe sink
-	if b.child == element {
-		probe.last = block(offset, pos, 1)
-	} else if !w.walk(&probe, b.child, axis+1, offset, pos, nil) {
+	r := &probe.last
+	switch {
+	case b.child == element:
+		r.Offset, r.Pos, r.Count = offset, pos, 1
+		r.setLen(1)
+	case b.width == 1 && b.count == 1:
+		return w.walk(k, b.child, axis+1, offset, pos, yield)
+	case !w.walk(&probe, b.child, axis+1, offset, pos, nil):
 		return w.walkRows(k, b, axis, offset, pos, yield)
+	case r.Count == 0:
+		return true
 	}
-	loops := [...]loop{{b.width, step, b.child.n}, {b.count, b.stride * step, b.posStep}}
-	return probe.last.Count == 0 || k.addNested(&probe.last, loops[:], yield)
+	var loops [2]loop
+	loops[0].count, loops[0].offsetStep, loops[0].posStep = b.width, step, b.child.n
+	loops[1].count, loops[1].offsetStep, loops[1].posStep = b.count, b.stride*step, b.posStep
+	return k.addNested(r, loops[:], yield)
 }
 
 // walkRows walks a band whose child is several runs.
