@@ -7,7 +7,7 @@ import (
 	"github.com/h5/h5/internal/errs"
 )
 
-// Attribute is a small named array in an object's header or dense storage (IV.A.3.m).
+// Attribute is a small named array in an object's header or dense storage (IV.A.2.m).
 type Attribute struct {
 	Name  string
 	UTF8  bool

@@ -2,7 +2,7 @@ package format
 
 import "math"
 
-// Dataspace is the shape of a dataset or attribute (IV.A.3.b). The zero value is a scalar.
+// Dataspace is the shape of a dataset or attribute (IV.A.2.b). The zero value is a scalar.
 type Dataspace struct {
 	Null    bool // no elements at all
 	Dims    []int

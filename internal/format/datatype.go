@@ -34,7 +34,7 @@ type typeHeader struct {
 
 func (h typeHeader) has(bit int) bool { return h.bits&bit != 0 }
 
-// DecodeDatatype reads a datatype message (IV.A.3.d) of version 1 to 5 from the start of b, and
+// DecodeDatatype reads a datatype message (IV.A.2.d) of version 1 to 5 from the start of b, and
 // returns how many bytes it took. Common scalar types are returned without allocating.
 func DecodeDatatype(b []byte, s Sizes) (t dtype.Type, n int, err error) {
 	c := NewCursor(b, s)

@@ -1,6 +1,6 @@
 package format
 
-// BTreeK holds half the capacities of version 1 B-tree nodes (IV.A.3.t).
+// BTreeK holds half the capacities of version 1 B-tree nodes (IV.A.2.t).
 type BTreeK struct{ ChunkInternal, GroupInternal, GroupLeaf int }
 
 // DefaultBTreeK applies to files that store no other values.
@@ -19,7 +19,7 @@ func (k BTreeK) Append(b []byte) []byte {
 	return appendUints(append(b, 0), []int{k.ChunkInternal, k.GroupInternal, k.GroupLeaf}, 2)
 }
 
-// SharedTable locates a file's table of shared messages (IV.A.3.p).
+// SharedTable locates a file's table of shared messages (IV.A.2.p).
 type SharedTable struct{ Addr, Indexes int }
 
 // DecodeSharedTable reads a shared message table message.
@@ -46,7 +46,7 @@ const (
 	Untracked
 )
 
-// FileSpaceInfo describes the management of free space (IV.A.3.x).
+// FileSpaceInfo describes the management of free space (IV.A.2.x).
 type FileSpaceInfo struct {
 	Strategy         SpaceStrategy
 	Persist          bool // free-space managers are kept in the file

@@ -1,6 +1,6 @@
 package format
 
-// ExternalFiles lists the files that hold a contiguous dataset's bytes, in order (IV.A.3.h).
+// ExternalFiles lists the files that hold a contiguous dataset's bytes, in order (IV.A.2.h).
 type ExternalFiles struct {
 	Heap  int // local heap that holds the names
 	Files []ExternalFile

@@ -21,7 +21,7 @@ const (
 	FillIfSet // on allocation, if the value is Defined
 )
 
-// FillValue is what unwritten elements hold (IV.A.3.f).
+// FillValue is what unwritten elements hold (IV.A.2.f).
 type FillValue struct {
 	AllocTime AllocTime
 	WriteTime WriteTime
@@ -58,7 +58,7 @@ func DecodeFillValue(b []byte, s Sizes) (FillValue, error) {
 	return f, c.errorIn("fill value message")
 }
 
-// DecodeOldFillValue reads the message of IV.A.3.e, which counts only if the newer one is absent.
+// DecodeOldFillValue reads the message of IV.A.2.e, which counts only if the newer one is absent.
 func DecodeOldFillValue(b []byte, s Sizes) (FillValue, error) {
 	c := NewCursor(b, s)
 	f := FillValue{WriteTime: FillIfSet}

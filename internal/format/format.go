@@ -23,7 +23,7 @@ type Sizes struct{ Offset, Length int }
 // Native holds the widths that encoders write.
 var Native = Sizes{Offset: 8, Length: 8}
 
-// MessageType identifies a header message (IV.A.3).
+// MessageType identifies a header message (IV.A.2).
 type MessageType int
 
 // The header messages.

@@ -1,6 +1,6 @@
 package format
 
-// LinkInfo says how a group keeps its links (IV.A.3.c).
+// LinkInfo says how a group keeps its links (IV.A.2.c).
 type LinkInfo struct {
 	TrackOrder, IndexOrder bool
 	MaxOrder               int // the next creation order to give out, if TrackOrder
@@ -9,7 +9,7 @@ type LinkInfo struct {
 	Heap, NameIndex, OrderIndex int
 }
 
-// AttributeInfo says how an object keeps its attributes (IV.A.3.v). Its MaxOrder has 16 bits.
+// AttributeInfo says how an object keeps its attributes (IV.A.2.v). Its MaxOrder has 16 bits.
 type AttributeInfo LinkInfo
 
 const (
@@ -61,7 +61,7 @@ func (l LinkInfo) append(b []byte, orderWidth int) []byte {
 	return b
 }
 
-// GroupInfo holds a group's tuning (IV.A.3.k). The zero value stands for libhdf5's defaults.
+// GroupInfo holds a group's tuning (IV.A.2.k). The zero value stands for libhdf5's defaults.
 type GroupInfo struct {
 	HasLimits            bool
 	MaxCompact, MinDense int // link counts at which storage changes form
@@ -102,7 +102,7 @@ func (g GroupInfo) Append(b []byte) []byte {
 	return b
 }
 
-// SymbolTable locates the version 1 B-tree and local heap of an old-style group (IV.A.3.r).
+// SymbolTable locates the version 1 B-tree and local heap of an old-style group (IV.A.2.r).
 type SymbolTable struct{ BTree, Heap int }
 
 // DecodeSymbolTable reads a symbol table message.

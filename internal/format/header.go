@@ -1,6 +1,6 @@
 package format
 
-// Shared stands in for a message that is kept elsewhere (IV.A.3): in the header of a committed
+// Shared stands in for a message that is kept elsewhere (IV.A.2): in the header of a committed
 // datatype, or in the file's heap of shared messages.
 type Shared struct {
 	InHeap bool
@@ -35,7 +35,7 @@ func (m Shared) Append(b []byte) []byte {
 	return AppendAddr(append(b, 2, sharedCommitted), m.Addr)
 }
 
-// Continuation locates a further chunk of an object header (IV.A.3.q).
+// Continuation locates a further chunk of an object header (IV.A.2.q).
 type Continuation struct{ Addr, Size int }
 
 // DecodeContinuation reads a continuation message.
@@ -47,7 +47,7 @@ func DecodeContinuation(b []byte, s Sizes) (Continuation, error) {
 // Append encodes the message.
 func (m Continuation) Append(b []byte) []byte { return AppendUint(AppendAddr(b, m.Addr), m.Size, 8) }
 
-// RefCount is the number of hard links to an object (IV.A.3.w). Without the message it is one.
+// RefCount is the number of hard links to an object (IV.A.2.w). Without the message it is one.
 type RefCount int
 
 // DecodeRefCount reads a reference count message.
@@ -60,7 +60,7 @@ func DecodeRefCount(b []byte, s Sizes) (RefCount, error) {
 // Append encodes the message.
 func (n RefCount) Append(b []byte) []byte { return AppendUint(append(b, 0), int(n), 4) }
 
-// Comment describes an object (IV.A.3.n).
+// Comment describes an object (IV.A.2.n).
 type Comment string
 
 // DecodeComment reads a comment message.

@@ -30,7 +30,7 @@ const (
 	BTreeV2
 )
 
-// Layout is the data layout message (IV.A.3.i).
+// Layout is the data layout message (IV.A.2.i).
 type Layout struct {
 	// Version is as stored. From version 5 on, indexes give the size of a filtered chunk in a
 	// field as wide as a length. Append raises it to the least that holds the other fields.

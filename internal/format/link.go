@@ -15,7 +15,7 @@ const (
 	External LinkKind = 64
 )
 
-// Link is one name in a group (IV.A.3.g).
+// Link is one name in a group (IV.A.2.g).
 type Link struct {
 	Name     string
 	Kind     LinkKind

@@ -8,7 +8,7 @@ const (
 	filterOptional = 1
 )
 
-// DecodePipeline reads a filter pipeline message (IV.A.3.l) of version 1 or 2.
+// DecodePipeline reads a filter pipeline message (IV.A.2.l) of version 1 or 2.
 func DecodePipeline(b []byte, s Sizes) ([]filter.Filter, error) {
 	c := NewCursor(b, s)
 	padded := c.version(1, 2) == 1

@@ -7,7 +7,7 @@ import (
 	"github.com/h5/h5/dtype"
 )
 
-// Class bits of the numeric types (IV.A.3.d).
+// Class bits of the numeric types (IV.A.2.d).
 const (
 	numberBigEndian = 1 << 0
 	numberLowPad    = 1 << 1
