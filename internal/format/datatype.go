@@ -24,7 +24,7 @@ const (
 const (
 	vlenString         = 1 // in the low four class bits
 	complexHomogeneous = 1
-	minTypeSize        = 8 // of an encoded type
+	typeHeaderSize     = 8
 )
 
 // typeHeader is the start of every datatype message.
@@ -63,7 +63,7 @@ func (c *Cursor) datatype(depth int) (t dtype.Type, statedSize int) {
 	case dtype.ClassInteger:
 		t = boxInteger(c.integer(h))
 	case dtype.ClassFloat:
-		t = boxFloat(c.float(h))
+		t = c.boxedFloat(h)
 	case dtype.ClassTime:
 		t = dtype.Time{Bytes: h.size, Order: h.order(), Precision: c.within("precision", c.U16(), 1, 8*h.size)}
 	case dtype.ClassString:
@@ -153,7 +153,7 @@ func (c *Cursor) memberName(version int) string {
 
 func (c *Cursor) compound(h typeHeader, depth int) dtype.Type {
 	n := h.bits & 0xffff
-	if !c.fits(n, minTypeSize) {
+	if !c.fits(n, typeHeaderSize) {
 		return nil
 	}
 	t := &dtype.Compound{Bytes: h.size, Members: make([]dtype.Member, n)}

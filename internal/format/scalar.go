@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"math/bits"
 	"sync"
 
@@ -90,7 +91,14 @@ func (c *Cursor) reference(h typeHeader) dtype.Type {
 var (
 	commonIntegers = bothOrders(
 		dtype.Uint8, dtype.Uint16, dtype.Uint32, dtype.Uint64, dtype.Int8, dtype.Int16, dtype.Int32, dtype.Int64)
-	commonFloats = bothOrders(dtype.Float64, dtype.Float32, dtype.Float16)
+	commonFloats = func() (all []encodedType) {
+		for _, types := range bothOrders(dtype.Float64, dtype.Float32, dtype.Float16) {
+			for _, t := range types {
+				all = append(all, encodedType{AppendDatatype(nil, t), t})
+			}
+		}
+		return all
+	}()
 
 	// commonTexts is indexed by padding, character set and size. Size zero stands for variable.
 	commonTexts = sync.OnceValue(func() *[3][2][65]dtype.Type {
@@ -110,6 +118,11 @@ var (
 	})
 )
 
+type encodedType struct {
+	message []byte
+	dtype.Type
+}
+
 func bothOrders(types ...dtype.Type) (by [dtype.VAX + 1][]dtype.Type) {
 	by[dtype.LittleEndian] = types
 	for _, t := range types {
@@ -125,13 +138,15 @@ func boxInteger(t dtype.Integer) dtype.Type {
 	return t
 }
 
-func boxFloat(t dtype.Float) dtype.Type {
-	for _, known := range commonFloats[t.Order] {
-		if known == t {
-			return known
+// boxedFloat is float, but knows the common ones by their bytes, which spares checking each field.
+func (c *Cursor) boxedFloat(h typeHeader) dtype.Type {
+	for _, known := range commonFloats {
+		if bytes.HasPrefix(c.b[c.pos-typeHeaderSize:], known.message) {
+			c.Skip(len(known.message) - typeHeaderSize)
+			return known.Type
 		}
 	}
-	return t
+	return c.float(h)
 }
 
 // boxText returns a string type. The low two groups of four bits give its padding and character set.
