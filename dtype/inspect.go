@@ -14,20 +14,20 @@ func Equal(a, b Type) bool {
 	switch a := a.(type) {
 	case *Compound:
 		b, ok := b.(*Compound)
-		return ok && a.Bytes == b.Bytes && slices.EqualFunc(a.Members, b.Members, func(x, y Member) bool {
+		return ok && a != nil && b != nil && a.Bytes == b.Bytes && slices.EqualFunc(a.Members, b.Members, func(x, y Member) bool {
 			return x.Name == y.Name && x.Offset == y.Offset && Equal(x.Type, y.Type)
 		})
 	case *Enum:
 		b, ok := b.(*Enum)
-		return ok && a.Base == b.Base && slices.EqualFunc(a.Members, b.Members, func(x, y EnumMember) bool {
+		return ok && a != nil && b != nil && a.Base == b.Base && slices.EqualFunc(a.Members, b.Members, func(x, y EnumMember) bool {
 			return x.Name == y.Name && bytes.Equal(x.Value, y.Value)
 		})
 	case *Array:
 		b, ok := b.(*Array)
-		return ok && slices.Equal(a.Dims, b.Dims) && Equal(a.Elem, b.Elem)
+		return ok && a != nil && b != nil && slices.Equal(a.Dims, b.Dims) && Equal(a.Elem, b.Elem)
 	case *Sequence:
 		b, ok := b.(*Sequence)
-		return ok && a.Bytes == b.Bytes && Equal(a.Elem, b.Elem)
+		return ok && a != nil && b != nil && a.Bytes == b.Bytes && Equal(a.Elem, b.Elem)
 	}
 	return false
 }

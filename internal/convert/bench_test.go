@@ -54,6 +54,11 @@ func BenchmarkDecode(b *testing.B) {
 	b.Run("f64be-f64", benchDecode[float64](dtype.WithOrder(dtype.Float64, dtype.BigEndian), 8<<20))
 	b.Run("i64-i32", benchDecode[int32](dtype.Int64, 1<<20))
 	b.Run("f16-f32", benchDecode[float32](dtype.Float16, 1<<20))
+	b.Run("x87-f64", benchDecode[float64](x87, 1<<20))
+	b.Run("mixed-columns", benchDecode[struct {
+		B, G float32
+		I    float64
+	}](dtype.Of[record](), 4<<20))
 	b.Run("bool", benchDecode[bool](dtype.Bool, 1<<20))
 	b.Run("columns", benchDecode[struct{ B, G float64 }](dtype.Of[record](), 4<<20))
 }

@@ -36,6 +36,23 @@ func loadWord(b []byte, order dtype.ByteOrder) uint64 {
 	return w
 }
 
+// storeWord is the reverse of loadWord.
+func storeWord(b []byte, order dtype.ByteOrder, w uint64) {
+	if order == dtype.BigEndian {
+		w = bits.ReverseBytes64(w) >> (64 - 8*len(b))
+	}
+	switch len(b) {
+	case 2:
+		binary.LittleEndian.PutUint16(b, uint16(w))
+	case 4:
+		binary.LittleEndian.PutUint32(b, uint32(w))
+	default:
+		for i := range b {
+			b[i] = byte(w >> (8 * i))
+		}
+	}
+}
+
 // reorder turns b from the given order to little-endian, or back.
 func reorder(b []byte, order dtype.ByteOrder) {
 	if order == dtype.LittleEndian {
@@ -56,15 +73,15 @@ func newBitString(size int) bitString { return make(bitString, size, size+slack)
 
 // get returns n <= 64 bits.
 func (b bitString) get(offset, n int) uint64 {
-	w, shift := b[offset>>3:][:slack], uint(offset&7)
-	return (binary.LittleEndian.Uint64(w)>>shift | uint64(w[8])<<(64-shift)) & ones(n)
+	w, shift := b[offset>>6<<3:][:slack], uint(offset&63)
+	return (binary.LittleEndian.Uint64(w)>>shift | binary.LittleEndian.Uint64(w[8:])<<(64-shift)) & ones(n)
 }
 
 // or sets the bits of v, moved up by offset.
 func (b bitString) or(offset int, v uint64) {
-	w, shift := b[offset>>3:][:slack], uint(offset&7)
+	w, shift := b[offset>>6<<3:][:slack], uint(offset&63)
 	binary.LittleEndian.PutUint64(w, binary.LittleEndian.Uint64(w)|v<<shift)
-	w[8] |= byte(v >> (64 - shift))
+	binary.LittleEndian.PutUint64(w[8:], binary.LittleEndian.Uint64(w[8:])|v>>(64-shift))
 }
 
 // flip inverts n bits.

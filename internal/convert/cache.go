@@ -45,15 +45,23 @@ func (o options) plan(stored dtype.Type, mem reflect.Type) (*Plan, error) {
 	return p, nil
 }
 
-// fingerprint is equal for equal types, and cheap.
+// fingerprint is cheap, equal for equal types, and safe on invalid ones.
 func fingerprint(t dtype.Type) int {
 	switch t := t.(type) {
-	case nil:
-		return 0
+	case dtype.Integer, dtype.Float, dtype.Text, dtype.Opaque:
+		return t.Size()<<4 + int(t.Class())
+	case *dtype.Compound:
+		if t != nil {
+			return t.Bytes<<16 + len(t.Members)
+		}
+	case *dtype.Enum:
+		if t != nil {
+			return -len(t.Members)
+		}
 	case *dtype.Array:
-		return len(t.Dims) + 31*fingerprint(t.Elem)
-	case *dtype.Sequence:
-		return 37 * fingerprint(t.Elem)
+		if t != nil && len(t.Dims) > 0 {
+			return t.Dims[0] << 32
+		}
 	}
-	return t.Size()<<4 + int(t.Class())
+	return 0
 }

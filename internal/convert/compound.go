@@ -87,8 +87,9 @@ func hasGaps(t dtype.Type) bool {
 	return false
 }
 
-// recordBlock bytes of records stay in the first-level cache from one column to the next.
-const recordBlock = 16 << 10
+// recordBlock bytes of records are converted a column at a time. The block is so
+// small that the processor fetches the next one meanwhile.
+const recordBlock = 2 << 10
 
 // record converts the columns. If they are complete, neither side has other data.
 func (o options) record(columns []column, storedSize, memSize int, complete bool) step {
@@ -101,9 +102,9 @@ func (o options) record(columns []column, storedSize, memSize int, complete bool
 	if s.identity && !o.encode {
 		return copyStep(storedSize)
 	}
-	columns = mergeCopies(columns)
+	columns = pairCopies(mergeCopies(columns))
 	padded := o.encode && used < storedSize
-	batch := max(16, recordBlock/(storedSize+memSize))
+	batch := max(24, recordBlock/(storedSize+memSize))
 	if len(columns) == 1 && !padded {
 		batch = math.MaxInt32
 	}
@@ -139,4 +140,23 @@ func mergeCopies(columns []column) []column {
 		}
 	}
 	return merged
+}
+
+// pairCopies fuses copies of single words two by two. A pass over wide records
+// waits on memory, and leaves it idle while a second pass runs from the cache.
+func pairCopies(columns []column) []column {
+	var paired []column
+	for i := 0; i < len(columns); i++ {
+		c := columns[i]
+		if i+1 < len(columns) && c.solid && columns[i+1].solid && c.size == columns[i+1].size && (c.size == 4 || c.size == 8) {
+			i++
+			pair := copyPairs[uint64]
+			if c.size == 4 {
+				pair = copyPairs[uint32]
+			}
+			c.run = pair(columns[i].dst-c.dst, columns[i].src-c.src)
+		}
+		paired = append(paired, c)
+	}
+	return paired
 }

@@ -12,17 +12,26 @@ import (
 )
 
 // value is a number on its way between any two formats: mant × 2^exp, with mant
-// zero or its top bit set. A Go number fits exactly. Of a wider one, sticky tells
-// whether lower bits were set, which is all that rounding it to a Go number needs.
+// zero or its top bit set. A Go number fits exactly. A wider one is sticky if
+// lower bits were set, which is all that rounding it to a Go number needs.
 type value struct {
-	mant             uint64
-	exp              int
-	negative, sticky bool
-	infinite, nan    bool
+	mant     uint64
+	exp      int
+	negative bool
+	kind     valueKind
 }
 
+type valueKind uint8
+
+const (
+	precise valueKind = iota
+	sticky
+	infinite
+	nan
+)
+
 func (v value) String() string {
-	if v.nan {
+	if v.kind == nan {
 		return "NaN"
 	}
 	f := new(big.Float).SetUint64(v.mant)
@@ -32,7 +41,7 @@ func (v value) String() string {
 	// Printing in decimal takes time that grows with the exponent.
 	const printable = 1 << 15
 	switch {
-	case v.infinite:
+	case v.kind == infinite:
 		return f.SetInf(v.negative).String()
 	case v.exp > printable || v.exp < -printable:
 		return fmt.Sprintf("%v*2^%d", f, v.exp)
@@ -52,11 +61,11 @@ func magnitude(b bitString, offset, n int, lead bool) value {
 	// The highest bit is known to be set, so only those below it are read.
 	below := min(length-1, 63)
 	rest := length - 1 - below
-	return value{
-		mant:   1<<63 | b.get(offset+rest, below)<<uint(63-below),
-		exp:    length - 64,
-		sticky: rest > 0 && b.length(offset, rest) > 0,
+	v := value{mant: 1<<63 | b.get(offset+rest, below)<<uint(63-below), exp: length - 64}
+	if rest > 0 && b.length(offset, rest) > 0 {
+		v.kind = sticky
 	}
+	return v
 }
 
 // A numberFormat reads and writes little-endian elements.
@@ -132,8 +141,8 @@ func (t *integerFormat) unpack(b bitString) value {
 }
 
 func (t *integerFormat) pack(b bitString, v value) bool {
-	if v.nan || v.mant == 0 && !v.infinite {
-		return !v.nan
+	if v.kind == nan || v.mant == 0 && v.kind != infinite {
+		return v.kind != nan
 	}
 	room, length := t.Precision, v.exp+64
 	if t.Signed {
@@ -142,18 +151,18 @@ func (t *integerFormat) pack(b bitString, v value) bool {
 	if v.negative && !t.Signed {
 		return false
 	}
-	whole, shift, isWhole := v.mant, v.exp, !v.sticky
+	whole, shift, isWhole := v.mant, v.exp, v.kind != sticky
 	if shift < 0 {
 		whole, shift = v.mant>>uint(-shift), 0
 		isWhole = isWhole && whole<<uint(-v.exp) == v.mant
 	}
-	if v.infinite || length > room {
+	if v.kind == infinite || length > room {
 		if !v.negative {
 			b.flip(t.Offset, room)
 			return false
 		}
 		b.or(t.Offset+room, 1)
-		return !v.infinite && isWhole && length == room+1 && bits.OnesCount64(whole) == 1
+		return v.kind != infinite && isWhole && length == room+1 && bits.OnesCount64(whole) == 1
 	}
 	if v.negative && t.Precision <= 64 {
 		b.or(t.Offset, -whole&ones(t.Precision))
@@ -182,8 +191,10 @@ func (t *floatFormat) fractionBits() int {
 func (t *floatFormat) unpack(b bitString) value {
 	var v value
 	if exp := b.get(t.ExpOffset, t.ExpBits); exp == ones(t.ExpBits) {
-		v.nan = b.length(t.MantOffset, t.fractionBits()) > 0
-		v.infinite = !v.nan
+		v.kind = infinite
+		if b.length(t.MantOffset, t.fractionBits()) > 0 {
+			v.kind = nan
+		}
 	} else {
 		v = magnitude(b, t.MantOffset, t.MantBits, exp != 0 && t.Norm == dtype.NormImplied)
 		v.exp += max(int(exp), 1) - t.Bias - t.fractionBits()
@@ -197,15 +208,15 @@ func (t *floatFormat) pack(b bitString, v value) bool {
 		b.or(t.SignBit, 1)
 	}
 	fraction, special := t.fractionBits(), int(ones(t.ExpBits))
-	if v.nan || v.infinite {
+	if v.kind == nan || v.kind == infinite {
 		b.or(t.ExpOffset, uint64(special))
 		if fraction < t.MantBits {
 			b.or(t.MantOffset+fraction, 1)
 		}
-		if v.nan && fraction > 0 {
+		if v.kind == nan && fraction > 0 {
 			b.or(t.MantOffset+fraction-1, 1)
 		}
-		return !v.nan || fraction > 0
+		return v.kind != nan || fraction > 0
 	}
 	if v.mant == 0 {
 		return true
@@ -214,7 +225,7 @@ func (t *floatFormat) pack(b bitString, v value) bool {
 	exp := max(v.exp+63+t.Bias, 1)
 	mant, shift := v.mant, v.exp-(exp-t.Bias-fraction)
 	if shift < 0 {
-		mant, shift = roundEven(mant, uint(-shift), v.sticky), 0
+		mant, shift = roundEven(mant, uint(-shift), v.kind == sticky), 0
 	}
 	switch length := bits.Len64(mant) + shift; {
 	case length <= fraction:
@@ -235,14 +246,15 @@ func (t *floatFormat) pack(b bitString, v value) bool {
 	return true
 }
 
-// roundEven drops the low n > 0 bits of mant, rounding ties to even.
-func roundEven(mant uint64, n uint, sticky bool) uint64 {
+// roundEven drops the low n > 0 bits of mant, rounding ties to even. Beyond
+// says that bits below mant are set.
+func roundEven(mant uint64, n uint, beyond bool) uint64 {
 	if n > 64 {
 		return 0
 	}
 	kept, dropped := mant>>n, mant<<(64-n)
 	const half = math.MaxUint64/2 + 1
-	if dropped > half || dropped == half && (sticky || kept&1 == 1) {
+	if dropped > half || dropped == half && (beyond || kept&1 == 1) {
 		kept++
 	}
 	return kept

@@ -71,6 +71,17 @@ func copyEach[T any](dst, src span, n int) {
 	}
 }
 
+// copyPairs copies each element and another at the given distances from it.
+func copyPairs[T uint32 | uint64](dstGap, srcGap int) kernel {
+	return func(_ *Env, dst, src span, n int) error {
+		dst2, src2 := dst.member(dstGap).p, src.member(srcGap).p
+		for d, s := 0, 0; n > 0; d, s, n = d+dst.step, s+src.step, n-1 {
+			*(*T)(unsafe.Add(dst.p, d)), *(*T)(unsafe.Add(dst2, d)) = *(*T)(unsafe.Add(src.p, s)), *(*T)(unsafe.Add(src2, s))
+		}
+		return nil
+	}
+}
+
 func clearEach(dst span, size, n int) {
 	if dst.step == size {
 		clear(dst.bytes(0, n*size))

@@ -5,8 +5,6 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
-	"sync"
-	"unsafe"
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/errs"
@@ -114,6 +112,11 @@ func numeric(dst, src dtype.Type, r rangeRule) (step, error) {
 		if load, as := loader(src); load != nil {
 			return after(load, as, dst, r)
 		}
+	default:
+		if store, as := storer(dst, src, r); store != nil {
+			s, err := numeric(as, src, r)
+			return r.checked(chain(s.run, as.Size(), store)), err
+		}
 	}
 	return exact(dst, src, r)
 }
@@ -125,68 +128,6 @@ func after(load kernel, mid, dst dtype.Type, r rangeRule) (step, error) {
 		return step{run: load}, err
 	}
 	return s.around(chain(load, mid.Size(), s.run)), err
-}
-
-// loader returns a kernel that turns a small, unusual type into a Go number
-// without loss, or nil.
-func loader(t dtype.Type) (load kernel, as dtype.Type) {
-	switch t := t.(type) {
-	case dtype.Integer:
-		if t.Bytes <= 8 {
-			return loadBits(t), dtype.Integer{Bytes: 8, Precision: 64, Signed: t.Signed}
-		}
-	case dtype.Float:
-		if t.Bytes <= 2 && dtype.GoType(t).Kind() == reflect.Float32 {
-			return loadByTable(t), dtype.Float32
-		}
-	}
-	return nil, nil
-}
-
-func loadBits(t dtype.Integer) kernel {
-	above, unused := uint(64-t.Offset-t.Precision), uint(64-t.Precision)
-	return func(_ *Env, dst, src span, n int) error {
-		for i := range n {
-			w := loadWord(src.bytes(i, t.Bytes), t.Order) << above
-			if t.Signed {
-				*(*int64)(dst.at(i)) = int64(w) >> unused
-			} else {
-				*(*uint64)(dst.at(i)) = w >> unused
-			}
-		}
-		return nil
-	}
-}
-
-// loadByTable looks floats of one or two bytes up in a table of all of them.
-// Calls too short to repay building the table do without.
-func loadByTable(t dtype.Float) kernel {
-	direct, _ := exact(dtype.Float32, t, rangeRule{clamp: true})
-	table := sync.OnceValue(func() []float32 {
-		patterns, values := make([]uint16, 1<<(8*t.Bytes)), make([]float32, 1<<(8*t.Bytes))
-		for i := range patterns {
-			patterns[i] = uint16(i)
-		}
-		_ = direct.run(nil, span{unsafe.Pointer(&values[0]), 4}, span{unsafe.Pointer(&patterns[0]), 2}, len(values)) // clamping cannot fail
-		return values
-	})
-	return func(env *Env, dst, src span, n int) error {
-		switch {
-		case n < 16:
-			return direct.run(env, dst, src, n)
-		case t.Bytes == 1:
-			lookUp[uint8](dst, src, n, table())
-		default:
-			lookUp[uint16](dst, src, n, table())
-		}
-		return nil
-	}
-}
-
-func lookUp[S uint8 | uint16](dst, src span, n int, table []float32) {
-	for i := range n {
-		*(*float32)(dst.at(i)) = table[*(*S)(src.at(i))]
-	}
 }
 
 // encodeBools writes false and true as 0 and 1.
