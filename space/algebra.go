@@ -159,6 +159,9 @@ func (c *combiner) tree(s Selection) *node {
 	return s.body.root
 }
 
+// bulkOperands is the number of operands above which rows are allocated in slabs.
+const bulkOperands = 256
+
 // unite joins non-empty selections. Neighbours along the first axis are joined first, so that
 // most merges have little to do.
 func (c *combiner) unite(operands []Selection) *node {
@@ -169,6 +172,9 @@ func (c *combiner) unite(operands []Selection) *node {
 	starts := make([]int, len(operands))
 	for i := range operands {
 		starts[i] = operands[i].bounds[0]
+	}
+	if len(operands) > bulkOperands {
+		c.levels[rank-1].slab = 2048
 	}
 	var trees []*node
 	sweep := sweeper{levels: c.levels}

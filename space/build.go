@@ -13,6 +13,8 @@ const groupPieces = 128
 type builder struct {
 	pending  []piece // absolute, and not yet in a group
 	groups   []group
+	slab     int // pieces to allocate at once; a node keeps its whole slab alive, so only for bulk work
+	spare    []piece
 	overflow bool // some node had more than math.MaxInt elements
 }
 
@@ -74,12 +76,15 @@ func (b *builder) continues(x int, child *node) bool {
 }
 
 func (b *builder) newGroup(motif []piece, stride, count int) group {
-	g := group{start: motif[0].start, stride: stride, count: count, pieces: make([]piece, len(motif))}
-	g.end = motif[len(motif)-1].end + (count-1)*stride
-	copy(g.pieces, motif)
-	for i := range g.pieces {
-		p := &g.pieces[i]
-		p.start, p.end, p.pos = p.start-g.start, p.end-g.start, g.each
+	n := len(motif)
+	if len(b.spare) < n {
+		b.spare = make([]piece, max(n, b.slab))
+	}
+	g := group{start: motif[0].start, stride: stride, count: count, pieces: b.spare[:n:n]}
+	b.spare = b.spare[n:]
+	g.end = motif[n-1].end + (count-1)*stride
+	for i, p := range motif {
+		g.pieces[i] = piece{start: p.start - g.start, end: p.end - g.start, pos: g.each, child: p.child}
 		g.each = b.sum(g.each, p.end-p.start, p.child.n)
 	}
 	return g

@@ -121,7 +121,7 @@ type projection struct {
 	from      *node
 	order     []int // position in from of each element of its tree; nil if they are the same
 	onto      *rowReader
-	source    *collector
+	source    *collector // nil if the request needs all of onto, in order
 	positions *lineBuilder
 	n         int // elements so far
 }
@@ -141,7 +141,10 @@ func projectRows(request, from, onto Selection, shape []int) (source, positions 
 		}
 		requestTree, _ = request.set() // only concatenations can fail
 	}
-	p := projection{source: newCollector(onto.Rank(), request.isPoints() || onto.isPoints()), positions: newLineBuilder()}
+	p := projection{positions: newLineBuilder()}
+	if requestTree == nil || wanted.n < from.n || !from.Ordered() {
+		p.source = newCollector(onto.Rank(), request.isPoints() || onto.isPoints())
+	}
 	if err := p.index(from); err != nil {
 		return twice(failed(err))
 	}
@@ -156,7 +159,10 @@ func projectRows(request, from, onto Selection, shape []int) (source, positions 
 		}
 		p.addRow(coord, n, pos)
 	})
-	return p.source.finish(), fromTree(p.positions.finish(), 1, nil)
+	if p.source != nil {
+		onto = p.source.finish()
+	}
+	return onto, fromTree(p.positions.finish(), 1, nil)
 }
 
 // index prepares to look up positions in from.
@@ -192,12 +198,13 @@ func (p *projection) addRow(coord []int, n, pos int) {
 		p.positions.add(&r, p.positions.consume)
 		first, count := rowPos+b.pos, b.count*b.width
 		p.n += count
-		if p.order == nil {
+		switch {
+		case p.order != nil:
+			for _, at := range p.order[first:][:count] {
+				p.onto.read(at, 1, p.source.add)
+			}
+		case p.source != nil:
 			p.onto.read(first, count, p.source.add)
-			return true
-		}
-		for _, at := range p.order[first:][:count] {
-			p.onto.read(at, 1, p.source.add)
 		}
 		return true
 	})

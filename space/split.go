@@ -61,9 +61,7 @@ func (s *slab) clone(values []int) []int {
 	}
 	out := s.free[:n:n]
 	s.free = s.free[n:]
-	for i, v := range values {
-		out[i] = v
-	}
+	copy(out, values)
 	return out
 }
 

@@ -3,6 +3,7 @@ package space
 import (
 	"math"
 	"slices"
+	"sort"
 )
 
 // A node is a non-empty set of coordinates along one axis, each with the node that says what is
@@ -153,26 +154,11 @@ func (nd *node) clip(lo, hi int, inOrder bool, visit func(band) bool) bool {
 
 // seek finds element pos of nd: it is element rest of the child at coordinate x.
 func (nd *node) seek(pos int) (x int, child *node, rest int) {
-	i, j := 0, 0
-	for hi := len(nd.groups); hi-i > 1; {
-		if mid := (i + hi) / 2; nd.groups[mid].pos <= pos {
-			i = mid
-		} else {
-			hi = mid
-		}
-	}
-	g := &nd.groups[i]
+	g := &nd.groups[sort.Search(len(nd.groups), func(i int) bool { return nd.groups[i].pos > pos })-1]
 	pos -= g.pos
 	x = g.start + pos/g.each*g.stride
 	pos %= g.each
-	for hi := len(g.pieces); hi-j > 1; {
-		if mid := (j + hi) / 2; g.pieces[mid].pos <= pos {
-			j = mid
-		} else {
-			hi = mid
-		}
-	}
-	p := &g.pieces[j]
+	p := &g.pieces[sort.Search(len(g.pieces), func(i int) bool { return g.pieces[i].pos > pos })-1]
 	pos -= p.pos
 	return x + p.start + pos/p.child.n, p.child, pos % p.child.n
 }
