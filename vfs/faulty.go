@@ -34,9 +34,9 @@ func (f *Faulty) Calls() int { return int(f.calls.Load()) }
 // still closes. Zero fails none.
 func (f *Faulty) FailAt(n int) { f.failAt.Store(int64(n)) }
 
-// FullAt leaves no space past the first size bytes of any file. A write that crosses that point
-// stops there with syscall.ENOSPC. Truncate still succeeds, as holes take no space.
-func (f *Faulty) FullAt(size int64) { f.fullAt.Store(size) }
+// FullAt leaves no space past the first size bytes of any file, in whole 512-byte sectors. A write
+// that crosses that point stops there with syscall.ENOSPC. Truncate succeeds, as holes take no space.
+func (f *Faulty) FullAt(size int64) { f.fullAt.Store(size - size%sectorSize) }
 
 // call counts a call, and makes it unless it is the one to fail.
 func (f *Faulty) call(op, path string, do func() error) error {

@@ -7,6 +7,9 @@ import (
 	"sync"
 )
 
+// sectorSize is the most that a disk writes whole or not at all.
+const sectorSize = 512
+
 // Recorder is a MemFS, for tests, that remembers every change and sync, and can show what a disk
 // would hold after a crash at any point. The points are numbered from 0 to Len.
 type Recorder struct{ *MemFS }
@@ -140,7 +143,6 @@ func replay(events []event, chance *rand.Rand) *MemFS {
 
 // applySome stops the file's length, and each of its sectors, at a random one of the events.
 func applySome(s *sparse, events []event, chance *rand.Rand) {
-	const sectorSize = 512
 	survival := chance.Float64() // so that some cuts lose nearly everything and some nearly nothing
 	kept := func() int {
 		if chance.Float64() < survival {

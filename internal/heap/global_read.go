@@ -84,7 +84,7 @@ func (r *GlobalReader) search(addr, index int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, size := c.objectAt(pos)
+	_, size := objectHeader(c.data[pos:], c.lengthSize)
 	end := pos + c.header + size
 	if size < 0 || size > c.size-pos-c.header {
 		return nil, errs.Corrupt("object %d changed while it was read", index)
@@ -123,7 +123,7 @@ func (r *GlobalReader) scan(c *collection, pos int, yield func(index, pos int) b
 		if err := r.load(c, pos+c.header); err != nil {
 			return err
 		}
-		index, size := c.objectAt(pos)
+		index, size := objectHeader(c.data[pos:], c.lengthSize)
 		if index == 0 { // free space, whose size includes its header
 			if size < c.header || size > c.size-pos {
 				return nil
@@ -142,11 +142,10 @@ func (r *GlobalReader) scan(c *collection, pos int, yield func(index, pos int) b
 	return nil
 }
 
-func (c *collection) objectAt(pos int) (index, size int) {
-	b := c.data[pos : pos+c.header]
+func objectHeader(b []byte, lengthSize int) (index, size int) {
 	size = int(binary.LittleEndian.Uint64(b[8:]))
-	if c.lengthSize < 8 {
-		size &= 1<<(8*c.lengthSize) - 1
+	if lengthSize < 8 {
+		size &= 1<<(8*lengthSize) - 1
 	}
 	return int(binary.LittleEndian.Uint16(b)), size
 }

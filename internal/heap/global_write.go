@@ -6,6 +6,14 @@ import "encoding/binary"
 // objects that an index can name.
 const largestShared = 1 << 20
 
+// Finding an object means stepping over those before it. So that this stays short, a collection's
+// slice has the position of every markEvery'th object in its spare capacity, which is never written out.
+const markEvery, markSize = 16, 4
+
+func markOf(index int) int { return (index - 1) / markEvery * markSize }
+
+func withMarks(size int) int { return size + markOf(min(size, largestShared)/globalHeader) + markSize }
+
 // GlobalWriter packs objects into global heap collections, for one goroutine.
 type GlobalWriter struct {
 	alloc func(size int) int
@@ -16,8 +24,6 @@ type GlobalWriter struct {
 	used  int
 	count int
 	spare []byte
-
-	found, foundAt int // where Get last ended
 }
 
 // NewGlobalWriter returns a writer that takes each collection's address from alloc, and gives the
@@ -31,22 +37,17 @@ func (w *GlobalWriter) Put(data []byte) (addr, index int) {
 	need := globalHeader + pad8(len(data))
 	if need > len(w.open)-w.used {
 		if globalHeader+need >= leastCollection { // alone, it wastes nothing
-			own := GlobalWriter{alloc: w.alloc, emit: w.emit}
-			own.start(globalHeader + need)
-			defer own.Flush()
-			return own.Put(data)
+			return w.putAlone(data, globalHeader+need)
 		}
 		size := min(max(2*len(w.open), leastCollection), largestShared)
 		w.Flush()
 		w.start(size)
 	}
-	return w.add(data, need)
-}
-
-func (w *GlobalWriter) add(data []byte, need int) (addr, index int) {
 	object := w.open[w.used : w.used+need]
+	if w.count++; w.count&(markEvery-1) == 1 {
+		binary.LittleEndian.PutUint32(w.open[len(w.open):cap(w.open)][markOf(w.count):], uint32(w.used))
+	}
 	w.used += need
-	w.count++
 	binary.LittleEndian.PutUint64(object[need-8:], 0)      // the padding
 	binary.LittleEndian.PutUint64(object, uint64(w.count)) // and a reference count of 0
 	binary.LittleEndian.PutUint64(object[8:], uint64(len(data)))
@@ -54,31 +55,31 @@ func (w *GlobalWriter) add(data []byte, need int) (addr, index int) {
 	return w.addr, w.count
 }
 
+func (w *GlobalWriter) putAlone(data []byte, size int) (addr, index int) {
+	own := GlobalWriter{alloc: w.alloc, emit: w.emit}
+	own.start(size)
+	defer own.Flush()
+	return own.Put(data)
+}
+
 func (w *GlobalWriter) start(size int) {
-	if cap(w.spare) >= size {
+	if room := withMarks(size); cap(w.spare) >= room {
 		w.open, w.spare = w.spare[:size], nil
+		clear(w.open[size:cap(w.open)])
 	} else {
-		w.open = make([]byte, size)
+		w.open = make([]byte, size, room)
 	}
 	w.addr, w.used, w.count = w.alloc(size), globalHeader, 0
-	w.found, w.foundAt = 1, globalHeader
 	copy(w.open, collectionStart+"\x00\x00\x00")
 	binary.LittleEndian.PutUint64(w.open[8:], uint64(size))
 }
 
 // Get returns an object of the open collection, if that is the one at addr.
 func (w *GlobalWriter) Get(addr, index int) ([]byte, bool) {
-	if w.open == nil || addr != w.addr {
+	if w.open == nil || addr != w.addr || index > w.count {
 		return nil, false
 	}
-	if index < w.found {
-		w.found, w.foundAt = 1, globalHeader
-	}
-	object, at, ok := findObject(w.open[:w.used], w.foundAt, index)
-	if ok {
-		w.found, w.foundAt = index, at
-	}
-	return object, ok
+	return GlobalObject(w.open, index)
 }
 
 // Flush emits the open collection, if there is one. The next starts small again.
@@ -98,29 +99,27 @@ func (w *GlobalWriter) Flush() {
 // Recycle hands back the bytes of an emitted collection that nobody uses any more, which saves
 // allocating the next. It may be called from emit.
 func (w *GlobalWriter) Recycle(collection []byte) {
-	if cap(collection) > cap(w.spare) && cap(collection) <= largestShared {
+	if cap(collection) > cap(w.spare) && cap(collection) <= withMarks(largestShared) {
 		w.spare = collection
 	}
 }
 
-// GlobalObject returns an object of an emitted collection, in time proportional to index.
+// GlobalObject returns an object of a collection that a GlobalWriter emitted.
 func GlobalObject(collection []byte, index int) ([]byte, bool) {
-	object, _, ok := findObject(collection, globalHeader, index)
-	return object, ok
-}
-
-func findObject(data []byte, pos, index int) (object []byte, at int, ok bool) {
-	c := collection{data: data, header: globalHeader, lengthSize: 8}
-	for pos <= len(data)-globalHeader {
-		i, size := c.objectAt(pos)
-		if i == 0 || size < 0 || size > len(data)-pos-globalHeader {
+	pos := globalHeader
+	if marks, at := collection[len(collection):cap(collection)], markOf(index); index > 0 && at+markSize <= len(marks) {
+		pos = max(int(binary.LittleEndian.Uint32(marks[at:])), pos)
+	}
+	for pos <= len(collection)-globalHeader {
+		i, size := objectHeader(collection[pos:], 8)
+		if i == 0 || size < 0 || size > len(collection)-pos-globalHeader {
 			break
 		}
 		end := pos + globalHeader + size
 		if i == index {
-			return data[end-size : end : end], pos, true
+			return collection[end-size : end : end], true
 		}
 		pos = pad8(end)
 	}
-	return nil, 0, false
+	return nil, false
 }
