@@ -1,0 +1,217 @@
+//go:build linux && (amd64 || arm64) && !android
+
+package mpi
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+	"unsafe"
+
+	"github.com/h5/h5/comm"
+	"github.com/h5/h5/vfs"
+)
+
+// WriteAll passes the extents to MPI as a file view, in one collective call for each 16 MiB.
+func (f *file) WriteAll(c *comm.Comm, extents []vfs.Extent, data []byte) error {
+	return f.moveAll(c, f.job.writing(), extents, data)
+}
+
+// ReadAll is the inverse of WriteAll. An extent past the end of the file is io.ErrUnexpectedEOF.
+func (f *file) ReadAll(c *comm.Comm, extents []vfs.Extent, data []byte) error {
+	return f.moveAll(c, f.job.reading(), extents, data)
+}
+
+// CloseAll releases the handle that the collective calls on c opened.
+func (f *file) CloseAll(c *comm.Comm) error {
+	if err := c.Agree("close MPI-IO", "", nil, nil, nil); err != nil {
+		return err
+	}
+	t, _ := c.Transport().(*transport)
+	f.job.ioMu.Lock()
+	shared, open := f.shared[t]
+	delete(f.shared, t)
+	f.job.ioMu.Unlock()
+	if !open {
+		return nil
+	}
+	return f.together(t, func() error {
+		_, err := t.update(t.File_close, shared)
+		return c.Agree("close MPI-IO", "", f.failed("close", err), nil, nil)
+	})
+}
+
+// together runs fn while this process makes no other MPI-IO call.
+func (f *file) together(t *transport, fn func() error) error {
+	return t.inTurn(func() error {
+		t.ioMu.Lock()
+		defer t.ioMu.Unlock()
+		return fn()
+	})
+}
+
+// check returns the end of the last extent that is not empty.
+func (f *file) check(d direction, extents []vfs.Extent, data []byte) (end int64, err error) {
+	var total int64
+	for _, e := range extents {
+		if e.Length == 0 {
+			continue
+		}
+		if e.Offset < end || e.Length < 0 || e.Offset+e.Length < 0 {
+			return 0, fmt.Errorf("%d bytes at %d are out of order or out of range: %w", e.Length, e.Offset, fs.ErrInvalid)
+		}
+		end, total = e.Offset+e.Length, total+e.Length
+	}
+	switch {
+	case total != int64(len(data)):
+		err = fmt.Errorf("extents of %d bytes for data of %d: %w", total, len(data), fs.ErrInvalid)
+	case d.writes && !f.writable:
+		err = syscall.EBADF
+	}
+	return end, err
+}
+
+// prepare makes sure that the file reaches end. Open MPI reports a full count for a collective read
+// past the end, and ROMIO fills gaps past it with whatever its buffer held.
+func (f *file) prepare(d direction, data []byte, end int64) error {
+	size, err := f.size()
+	switch {
+	case err != nil || size >= end:
+	case d.writes:
+		_, err = f.moveAt(d, data[len(data)-1:], end-1)
+	default:
+		err = fmt.Errorf("up to %d in a file of %d bytes: %w", end, size, io.ErrUnexpectedEOF)
+	}
+	return err
+}
+
+func (f *file) moveAll(c *comm.Comm, d direction, extents []vfs.Extent, data []byte) error {
+	agree := func(err error, maxes ...int) error { return c.Agree(d.op+" with MPI-IO", "", err, nil, maxes) }
+	var end int64
+	rounds := []int{(len(data) + pieceSize - 1) / pieceSize}
+	err := f.locally(d.op, func() (err error) {
+		if end, err = f.check(d, extents, data); err != nil {
+			return err
+		}
+		return f.prepare(d, data, end)
+	})
+	if err := agree(err, rounds...); err != nil || rounds[0] == 0 {
+		return err
+	}
+	t, ok := c.Transport().(*transport)
+	if !ok { // ranks that are goroutines of this process
+		return agree(f.locally(d.op, func() error { return f.moveEach(d, extents, data) }))
+	}
+	// ROMIO's aggregators rewrite the gaps between extents whatever the hints say. That is harmless
+	// only because every rank holds ioMu from an agreement before the call to one after it.
+	return f.together(t, func() error {
+		shared, ok, err := f.share(c, t)
+		if err != nil {
+			return err
+		}
+		if !ok {
+			return agree(f.failed(d.op, f.moveEach(d, extents, data)))
+		}
+		rest := remainder{extents: extents}
+		for round := range rounds[0] {
+			piece := data[min(round*pieceSize, len(data)):min((round+1)*pieceSize, len(data))]
+			if err := agree(f.failed(d.op, t.setView(shared, &rest, len(piece)))); err != nil {
+				return err
+			}
+			n, err := t.transfer(d, d.together, shared, piece, 0)
+			if err == nil && n < len(piece) {
+				err = map[bool]error{true: errShortWrite, false: io.ErrUnexpectedEOF}[d.writes]
+			}
+			if err := agree(f.failed(d.op, err)); err != nil {
+				return err
+			}
+		}
+		if d.writes && !f.Coherent() { // no rank's own Sync reaches what another node wrote for it
+			return agree(f.failed("sync", t.call(t.File_sync, shared)))
+		}
+		return nil
+	})
+}
+
+// moveEach moves one extent at a time, on the local handle.
+func (f *file) moveEach(d direction, extents []vfs.Extent, data []byte) error {
+	for _, e := range extents {
+		if e.Length == 0 {
+			continue
+		}
+		if n, err := f.moveAt(d, data[:e.Length], e.Offset); int64(n) < e.Length {
+			return cmp.Or(err, io.ErrUnexpectedEOF)
+		}
+		data = data[e.Length:]
+	}
+	return nil
+}
+
+// share returns the collective handle, which it opens by the name that the file has at present. There
+// is none for a file that has been removed or replaced, or whose name MPI would misread.
+func (f *file) share(c *comm.Comm, t *transport) (shared handle, ok bool, err error) {
+	if shared, ok = f.shared[t]; ok {
+		return shared, true, nil
+	}
+	link, _ := os.Readlink(f.anchorLink())
+	name, err := comm.BcastSlice(c, []byte(link), 0)
+	if err != nil {
+		return 0, false, err
+	}
+	named, _ := os.Stat(string(name))
+	mine, _ := f.anchor.Stat()
+	nameless := []int{0}
+	if !plainName(string(name)) || !os.SameFile(named, mine) {
+		nameless[0] = 1
+	}
+	if err := c.Agree("open with MPI-IO", "", nil, nameless, nil); err != nil || nameless[0] > 0 {
+		return 0, false, err
+	}
+	shared, err = f.open(t.comm, string(name))
+	if err := c.Agree("open with MPI-IO", "", f.failed("open", err), nil, nil); err != nil {
+		return 0, false, err
+	}
+	f.shared[t] = shared
+	return shared, true, nil
+}
+
+// remainder is the part of a list of extents that has not been moved yet.
+type remainder struct {
+	extents []vfs.Extent
+	used    int64 // of extents[0]
+}
+
+// take removes n bytes, and returns where they lie in the form that MPI_Type_create_hindexed wants.
+func (r *remainder) take(n int) (lengths []int32, offsets []int64) {
+	for left := int64(n); left > 0; {
+		e := r.extents[0]
+		length := min(e.Length-r.used, left)
+		if length > 0 {
+			lengths, offsets = append(lengths, int32(length)), append(offsets, e.Offset+r.used)
+		}
+		left -= length
+		if r.used += length; r.used == e.Length {
+			r.extents, r.used = r.extents[1:], 0
+		}
+	}
+	return lengths, offsets
+}
+
+// setView makes the next n bytes of rest all that this rank sees of the file. It joins the
+// collective call even if it has failed to describe them.
+func (t *transport) setView(file handle, rest *remainder, n int) (err error) {
+	filetype := t.byteType
+	if lengths, offsets := rest.take(n); n > 0 {
+		var indexed handle
+		indexed, err = t.commit(t.create(t.Type_create_hindexed, uintptr(len(lengths)),
+			uintptr(unsafe.Pointer(&lengths[0])), uintptr(unsafe.Pointer(&offsets[0])), t.byteType))
+		if err == nil {
+			defer t.release(t.Type_free, indexed)
+			filetype = indexed
+		}
+	}
+	return cmp.Or(err, t.call(t.File_set_view, file, 0, t.byteType, filetype, uintptr(cString("native")), t.infoNull))
+}
