@@ -46,11 +46,13 @@ func (x *Index) writtenCodec() codec {
 	return x.newCodec(x.layout.Version)
 }
 
-// Dirty reports whether Flush has anything to write.
-func (x *Index) Dirty() bool {
+// Resizing must be called before the dataset grows. An implicit index would gain chunks that were
+// never filled, so the next Flush replaces it; the result says whether that Flush is needed.
+func (x *Index) Resizing() (flush bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return x.edits.len() > 0
+	x.outgrown = x.layout.Index == format.Implicit
+	return x.outgrown
 }
 
 // Flush writes the edits to fresh space, frees the blocks that this replaces, and returns the
@@ -58,12 +60,15 @@ func (x *Index) Dirty() bool {
 func (x *Index) Flush() (format.Layout, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.edits.len() == 0 {
-		return x.layout, nil
-	}
 	layout := x.layout
-	t, ok := x.opened.(*v2)
-	var err error
+	if x.edits.len() == 0 && !x.outgrown {
+		return layout, nil
+	}
+	s, err := x.source()
+	if err != nil {
+		return layout, err
+	}
+	t, ok := s.(*v2)
 	if ok {
 		err = t.apply(x.edits.inOrder())
 	} else {
@@ -75,7 +80,7 @@ func (x *Index) Flush() (format.Layout, error) {
 	if err != nil {
 		return x.layout, err
 	}
-	x.layout, x.opened, x.edits = layout, t, edits{list: list{rank: x.rank}}
+	x.layout, x.opened, x.edits, x.outgrown = layout, t, edits{list: list{rank: x.rank}}, false
 	return layout, nil
 }
 

@@ -31,7 +31,7 @@ type Chunk struct {
 }
 
 // Geometry is what an index needs to know of its dataset, as stored beside the layout. An Index
-// stays right when the dataset is resized.
+// stays right when the dataset is resized; see Resizing.
 type Geometry struct {
 	Dims, MaxDims []int // MaxDims is negative where unlimited, and nil if equal to Dims
 	Filtered      bool
@@ -59,9 +59,10 @@ type dataset struct {
 type Index struct {
 	mu sync.Mutex
 	dataset
-	opened source // nil until needed
-	edits  edits
-	tile   []int // a copy of the caller's, which therefore does not escape
+	opened   source // nil until needed
+	edits    edits
+	outgrown bool  // Flush must replace the index even without edits
+	tile     []int // a copy of the caller's, which therefore does not escape
 }
 
 // Open returns the index that a chunked layout names. It reads nothing yet.

@@ -120,6 +120,19 @@ func TestChunkTooLargeForTheSizeFieldIsRefused(t *testing.T) {
 	}
 }
 
+func TestGrownImplicitIndexGainsNoChunks(t *testing.T) {
+	s, layout := store.NewScratch(), chunkindex.NewLayout([]int{4}, 8)
+	layout.Index, layout.Addr = format.Implicit, s.Alloc(10*32)
+	x := must(chunkindex.Open(s, layout, chunkindex.Geometry{Dims: []int{7}, MaxDims: []int{40}}))
+	if !x.Resizing() {
+		t.Error("no Flush was asked for")
+	}
+	x = must(chunkindex.Open(s, must(x.Flush()), chunkindex.Geometry{Dims: []int{40}}))
+	if chunks := listAll(x); len(chunks) != 2 || chunks[1].Addr != layout.Addr+32 {
+		t.Errorf("the index holds %v", chunks)
+	}
+}
+
 func TestBadCoordinatesAreErrors(t *testing.T) {
 	x := open3D(store.NewScratch(), false)
 	for _, tile := range [][]int{nil, {0, 0}, {0, -1, 0}} {
