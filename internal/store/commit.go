@@ -1,0 +1,274 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/vfs"
+)
+
+// Step is a stage of the commit. Every flip of one step is durable before the next step starts.
+type Step int
+
+// The steps, in order.
+const (
+	grow    Step = iota // the superblock's end-of-file address
+	Prepare             // heap headers, raised link counts
+	Publish             // anchors
+	Retire              // old names, after a rename
+	Release             // lowered link counts
+	steps
+)
+
+const (
+	// headroom keeps the end-of-file address ahead of the data, because libhdf5 refuses to follow a
+	// pointer past the address that it saw when it opened the file.
+	headroom = 64 << 20
+	// probeAfter is how much freed space justifies looking for readers. The look is an exclusive
+	// lock, however brief, and a libhdf5 reader that arrives during it is turned away.
+	probeAfter = 256 << 10
+)
+
+type flip struct {
+	addr int
+	data []byte
+}
+
+type commitState struct {
+	flips     [steps][]flip
+	flushed   bool   // a commit has completed
+	trailer   extent // the previous writer's trailer
+	knownSize int    // the file's length past base at the last commit
+}
+
+// Flip queues a change in place, which must lie within one sector.
+func (s *Store) Flip(step Step, addr int, b []byte) error {
+	if len(b) > 0 && (s.base+addr)/SectorSize != (s.base+addr+len(b)-1)/SectorSize {
+		return errs.Unsupported("changing %d bytes at %#x would not be atomic: they cross a sector; "+
+			"make an editable copy with h5 repack", len(b), addr)
+	}
+	s.commit.flips[step] = append(s.commit.flips[step], flip{addr, append([]byte(nil), b...)})
+	return nil
+}
+
+// Owed reports whether a commit has work even if nothing has changed: a created file has to take
+// its name, and a flushed one has to be trimmed when it closes.
+func (s *Store) Owed(closing bool) bool {
+	if s.commit.flushed {
+		return closing
+	}
+	return s.opts.Mode == Create
+}
+
+// durable reports whether a commit must survive a power cut. A file that did not exist and was
+// never flushed has nothing to protect.
+func (s *Store) durable(closing bool) bool {
+	brandNew := s.opts.Mode == Create && !s.opts.replacing
+	return !s.opts.NoSync && (!brandNew || !closing || s.commit.flushed)
+}
+
+// coherent reports whether other ranks see a write as soon as it returns.
+func (s *Store) coherent() bool {
+	cached, ok := s.file.(vfs.Cached)
+	return !ok || cached.Coherent() || s.comm.Size() == 1
+}
+
+func (s *Store) sync() error {
+	if err := s.file.Sync(); err != nil {
+		return s.Fail(fmt.Errorf("sync: %w", err))
+	}
+	return nil
+}
+
+// Offer makes this rank's writes readable by ranks that call Accept after next meeting it.
+func (s *Store) Offer() error {
+	if err := s.Drain(); err != nil || s.coherent() || !s.Wrote() {
+		return err
+	}
+	return s.sync()
+}
+
+// Accept is the reader's half of Offer.
+func (s *Store) Accept() error {
+	if s.coherent() || !s.Writable() {
+		return nil
+	}
+	return s.sync()
+}
+
+// FinishWrites is what every rank does before it tells the committer that its data is written.
+func (s *Store) FinishWrites(closing bool) error {
+	sharesCache := s.comm.Rank() == 0 || s.Mapped() && s.comm.Nodes() == 1
+	if s.Wrote() && s.durable(closing) && !sharesCache && s.Drain() == nil {
+		return s.sync()
+	}
+	return s.Offer()
+}
+
+// ShareSpace, on all ranks, hands on the committer's allocator after it has allocated or freed alone.
+// The committer's extra numbers travel with it.
+func (s *Store) ShareSpace(extra []int) ([]int, error) {
+	if s.comm.Size() == 1 {
+		return extra, nil
+	}
+	var message []int
+	if s.comm.Rank() == 0 {
+		message = append(append([]int{len(extra)}, extra...), s.space.export()...)
+	}
+	message, err := comm.BcastSlice(s.comm, message, 0)
+	if err != nil {
+		return nil, err
+	}
+	if s.comm.Rank() != 0 {
+		s.space.adopt(message[1+message[0]:])
+	}
+	return message[1 : 1+message[0]], s.Accept()
+}
+
+// Commit, on the committer alone, publishes everything written and flipped since the last one.
+// A closing commit also trims the file. Every rank then calls Committed.
+func (s *Store) Commit(closing bool) error {
+	err := s.Fail(s.publish(closing))
+	s.commit.flips = [steps][]flip{}
+	return err
+}
+
+func (s *Store) publish(closing bool) error {
+	barrier := func() error {
+		if s.durable(closing) && !s.opts.replacing { // nobody can see a replacement yet
+			return s.sync()
+		}
+		return nil
+	}
+	if old := s.commit.trailer; old.size > 0 && !s.commit.flushed {
+		s.Write(old.addr, make([]byte, old.size)) // its space may be in use after this commit
+	}
+	var trailerAddr int
+	var trailer []byte
+	if closing {
+		trailerAddr, trailer = s.planTrailer()
+	}
+	if err := s.Drain(); err != nil {
+		return err
+	}
+	if err := s.moveEnd(closing); err != nil {
+		return err
+	}
+	// Sync first: no flip may ever point at unwritten blocks.
+	if err := barrier(); err != nil {
+		return err
+	}
+	for _, flips := range s.commit.flips {
+		for _, f := range flips {
+			if err := s.put(f.data, f.addr); err != nil {
+				return err
+			}
+		}
+		if len(flips) > 0 {
+			if err := barrier(); err != nil {
+				return err
+			}
+		}
+	}
+	if closing {
+		if err := s.put(trailer, trailerAddr); err != nil {
+			return err
+		}
+		if err := s.setLength(s.space.limit()); err != nil {
+			return err
+		}
+	}
+	if err := s.takeName(closing); err != nil {
+		return err
+	}
+	if !closing {
+		s.reclaim()
+	}
+	return s.Offer()
+}
+
+func (s *Store) endAddress() int { return s.super.EOF - s.super.Base }
+
+// moveEnd makes the file long enough and queues the flip of the end-of-file address.
+func (s *Store) moveEnd(closing bool) error {
+	end, ahead := s.space.limit(), headroom
+	if _, onDisk := s.file.(vfs.Mapper); !onDisk {
+		ahead = headroom >> 10 // elsewhere a hole may cost what it spans
+	}
+	length := end
+	switch {
+	case closing && end == s.endAddress(), !closing && end+ahead/2 <= s.endAddress():
+		return nil
+	case !closing:
+		// The length runs further ahead still: a reader may compare an old one with the new address.
+		end, length = end+ahead, end+2*ahead
+	}
+	if err := s.measure(); err != nil {
+		return err
+	}
+	if length > int(s.size.Load()) {
+		if err := s.setLength(length); err != nil {
+			return err
+		}
+	}
+	s.commit.knownSize = length
+	step := grow
+	if end < s.endAddress() {
+		step = Publish
+	}
+	s.super.EOF = s.super.Base + end
+	return s.Flip(step, 0, s.superblockBytes())
+}
+
+// superblockBytes encodes the superblock up to the root's symbol table entry, which belongs to
+// whoever edits the root group.
+func (s *Store) superblockBytes() []byte {
+	b := s.super.Append(nil)
+	if s.super.Version < 2 {
+		entry := s.super.Sizes.Length + s.super.Sizes.Offset + 24
+		return b[:len(b)-entry]
+	}
+	return b
+}
+
+func (s *Store) setLength(length int) error {
+	if err := s.file.Truncate(int64(s.base + length)); err != nil {
+		return fmt.Errorf("set the length to %d: %w", s.base+length, err)
+	}
+	s.size.Store(int64(length))
+	return nil
+}
+
+// reclaim moves what a commit dropped towards reuse.
+func (s *Store) reclaim() {
+	a := &s.space
+	for _, e := range a.retired {
+		a.waited += e.size
+	}
+	a.waiting, a.retired = append(a.waiting, a.retired...), a.retired[:0]
+	if a.waited >= probeAfter {
+		s.probe()
+	}
+	a.published.Store(a.end.Load())
+	clear(a.reused)
+}
+
+func (s *Store) probe() {
+	a := &s.space
+	a.waited = 0
+	if locker, ok := s.file.(vfs.Locker); ok && locker.Alone() {
+		a.release()
+	} else if len(a.waiting) > 2*maxExtents {
+		a.waiting = coalesce(a.waiting)
+	}
+}
+
+// Committed ends a successful commit on every rank.
+func (s *Store) Committed() {
+	s.commit.flushed, s.opts.replacing, s.opened = true, false, nil
+	s.wrote.Store(false)
+	if !s.opts.NoSync {
+		s.mapping.forgetTraffic()
+	}
+}

@@ -1,0 +1,120 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/bits"
+	"path/filepath"
+
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/vfs"
+)
+
+// create makes a valid, empty file: at Path if that is free, and otherwise beside it.
+func (s *Store) create() error {
+	o := &s.opts
+	target := o.Path
+	replacer, canReplace := o.FS.(vfs.Replacer)
+	if canReplace {
+		var err error
+		if target, err = replacer.Resolve(target); err != nil {
+			return err
+		}
+	}
+	file, err := openLocked(o.FS, target, vfs.CreateNew)
+	s.file, o.building, o.target = file, target, target
+	if errors.Is(err, fs.ErrExist) {
+		if err = s.createBeside(); err == nil && canReplace {
+			err = replacer.Inherit(target, o.building)
+		}
+	}
+	if err != nil {
+		return err
+	}
+
+	if n := len(o.UserBlock); n > 0 {
+		s.base = max(SectorSize, 1<<bits.Len(uint(n-1)))
+	}
+	s.super = format.Superblock{
+		Version: 2, Sizes: format.Native, Base: s.base, Extension: format.Undefined, DriverInfo: format.Undefined,
+		Root: AnchorSize, EOF: s.base + 2*AnchorSize,
+	}
+	image := make([]byte, s.super.EOF)
+	copy(image, o.UserBlock)
+	copy(image[s.base:], s.super.Append(nil))
+	copy(image[s.base+s.super.Root:], o.Root)
+	s.size.Store(2 * AnchorSize)
+	return s.put(image, -s.base)
+}
+
+// createBeside opens the file that will replace the target. The writer's lock on the target keeps
+// other writers away from both, so the name can be fixed, and a killed job's leftover is found.
+func (s *Store) createBeside() (err error) {
+	o := &s.opts
+	if o.replaces, err = openLocked(o.FS, o.target, vfs.ReadWrite); err != nil {
+		return err
+	}
+	dir, name := filepath.Split(o.target)
+	const longestStem = 240 // leaves room for the affixes in a name of 255 bytes
+	if len(name) > longestStem {
+		name = fmt.Sprintf("%08x", format.Checksum([]byte(name)))
+	}
+	o.building, o.replacing = dir+"."+name+".new", true
+	if err := o.FS.Remove(o.building); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	s.file, err = openLocked(o.FS, o.building, vfs.CreateNew)
+	return err
+}
+
+// takeName makes a created file's name durable at its first commit, moving it into place if it
+// was built beside another.
+func (s *Store) takeName(closing bool) error {
+	o := &s.opts
+	if o.Mode != Create || s.commit.flushed {
+		return nil
+	}
+	durable := s.durable(closing)
+	if o.replacing {
+		if durable {
+			if err := s.sync(); err != nil {
+				return err
+			}
+		}
+		if err := o.FS.Rename(o.building, o.target); err != nil {
+			return err
+		}
+		old := o.replaces
+		o.replaces = nil
+		_ = old.Close() // nothing was written through it
+	}
+	s.commit.flushed = true // the file holds its contents now, so Abort must not remove it
+	if durable {
+		return o.FS.SyncDir(o.target)
+	}
+	return nil
+}
+
+// Scratch returns a file beside this one for the rank's own use. It is gone once closed.
+func (s *Store) Scratch() (vfs.File, error) {
+	name := filepath.Join(filepath.Dir(s.opts.Path), ".h5-log-"+rand.Text())
+	file, err := s.opts.FS.Open(name, vfs.CreateNew)
+	if err != nil {
+		return nil, err
+	}
+	// Where an open file can lose its name, even a kill leaves nothing behind.
+	if s.Mapped() && s.opts.FS.Remove(name) == nil {
+		return file, nil
+	}
+	return scratchFile{file, s.opts.FS, name}, nil
+}
+
+type scratchFile struct {
+	vfs.File
+	fs   vfs.FS
+	name string
+}
+
+func (f scratchFile) Close() error { return errors.Join(f.File.Close(), f.fs.Remove(f.name)) }

@@ -1,0 +1,148 @@
+package store
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/h5/h5/vfs"
+)
+
+const (
+	// granule is the unit in which the file is made ready for mapped writes: one huge page.
+	granule = 2 << 20
+	// busy is the traffic at which dirtying a whole granule costs less than a system call a write.
+	busy = 192 << 10
+	// A writer's mapping reaches this far past the file, so that it is seldom replaced.
+	writerReach = 1 << 30
+)
+
+// mapping is the file in this process's address space, where the storage allows that.
+type mapping struct {
+	mapper  vfs.Mapper // nil if the file cannot be mapped
+	current atomic.Pointer[[]byte]
+
+	mu       sync.Mutex
+	readOnly bool               // the file system cannot reserve blocks, so a full disk would fault
+	granules map[int]granuleUse // by file offset / granule
+}
+
+type granuleUse struct {
+	traffic int
+	ready   bool
+}
+
+// Mapped reports whether the file lives in this machine's page cache and can be mapped.
+func (s *Store) Mapped() bool { return s.mapping.mapper != nil }
+
+func (s *Store) startMapping() {
+	s.mapping.mapper, _ = s.file.(vfs.Mapper)
+	if s.mapping.mapper != nil && s.reach(s.base+int(s.size.Load())) == nil {
+		s.mapping.mapper = nil
+	}
+}
+
+// reach returns a mapping of at least the first end bytes of the file, or nil.
+func (s *Store) reach(end int) []byte {
+	m := &s.mapping
+	if b := m.current.Load(); b != nil && end <= len(*b) {
+		return *b
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	length := max(end, 1)
+	if b := m.current.Load(); b != nil {
+		if end <= len(*b) {
+			return *b
+		}
+		length *= 2
+	}
+	if s.Writable() {
+		length += writerReach
+	}
+	b, err := m.mapper.Map(length)
+	if err != nil {
+		return nil
+	}
+	m.current.Store(&b)
+	return b
+}
+
+// View returns n bytes at addr as mapped memory, to be read under CatchFault. It returns nil if
+// they cannot be mapped; ReadAt then reads them or says why not.
+func (s *Store) View(addr, n int) []byte {
+	if s.mapping.mapper == nil || addr < 0 || s.drainOver(addr, n) != nil || !s.Holds(addr, n) {
+		return nil
+	}
+	return s.window(addr, n)
+}
+
+func (s *Store) window(addr, n int) []byte {
+	end := s.base + addr + n
+	if b := s.reach(end); b != nil {
+		return b[end-n : end : end]
+	}
+	return nil
+}
+
+// Window returns n bytes at addr as mapped memory, to be written under CatchFault at a cost of
+// about effort bytes' worth of system calls otherwise. It returns nil where those calls are the
+// better or the only way.
+func (s *Store) Window(addr, n, effort int) []byte {
+	if s.mapping.mapper == nil || n == 0 || s.drainOver(addr, n) != nil || !s.Prepare(addr, n, effort) {
+		return nil
+	}
+	s.noteWrite()
+	return s.window(addr, n)
+}
+
+// Prepare reserves disk blocks under a range that is about to be written, if the traffic there
+// makes a mapping pay. Blocks come first so that a full disk is an error rather than a fault.
+func (s *Store) Prepare(addr, n, effort int) bool {
+	m := &s.mapping
+	if m.mapper == nil {
+		return false
+	}
+	first, last := (s.base+addr)/granule, (s.base+addr+n-1)/granule
+	share := effort / (last - first + 1)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.readOnly || (last > first+1 && share < busy) {
+		return false
+	}
+	if m.granules == nil {
+		m.granules = map[int]granuleUse{}
+	}
+	ready, pays := true, effort >= busy
+	for g := first; g <= last; g++ {
+		use := m.granules[g]
+		if use.traffic < busy {
+			use.traffic += share
+			m.granules[g] = use
+		}
+		ready = ready && use.ready
+		pays = pays || use.traffic >= busy
+	}
+	if ready {
+		return true
+	}
+	if !pays && m.granules[first-1].traffic < busy {
+		return false
+	}
+	if err := m.mapper.Allocate(int64(first)*granule, int64(last-first+1)*granule); err != nil {
+		m.readOnly = errors.Is(err, errors.ErrUnsupported)
+		return false
+	}
+	for g := first; g <= last; g++ {
+		m.granules[g] = granuleUse{m.granules[g].traffic, true}
+	}
+	return true
+}
+
+// forgetTraffic starts the count again after a sync, which writes out every mapped page whole and
+// makes the next store to it fault.
+func (m *mapping) forgetTraffic() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.granules)
+}

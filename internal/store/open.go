@@ -1,0 +1,302 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/vfs"
+)
+
+// Mode says what Open does.
+type Mode int
+
+// The modes.
+const (
+	ReadOnly Mode = iota
+	ReadWrite
+	Create
+)
+
+// Options are the arguments of Open.
+type Options struct {
+	FS   vfs.FS
+	Path string
+	File vfs.File // if set, it is used in place of opening Path
+	Mode Mode
+	Comm *comm.Comm // nil: one rank
+
+	NoSync    bool
+	Align     int    // of data that is at least half as large
+	Truncated bool   // open a file that is shorter than its superblock says
+	Root      []byte // for Create: the anchor of an empty root group
+	UserBlock []byte // for Create
+
+	target    string   // for Create: Path with its symbolic links followed
+	building  string   // for Create: the name of the open file until the first commit
+	replacing bool     // the file takes Path's place at the first commit
+	replaces  vfs.File // the committer's lock on the file at Path until then
+}
+
+func init() {
+	comm.RegisterError(vfs.ErrLocked)
+	comm.RegisterError(ErrFailed)
+	comm.RegisterError(fs.ErrInvalid)
+}
+
+// NewScratch returns an empty, writable Store in memory.
+func NewScratch() *Store {
+	s, err := Open(Options{FS: vfs.Memory(), Path: "scratch", Mode: Create, Root: make([]byte, AnchorSize)})
+	if err != nil {
+		panic(err) // memory does not fail
+	}
+	return s
+}
+
+// Open opens or creates a file on all ranks. Rank 0 takes the locks and reads the first metadata.
+func Open(opts Options) (*Store, error) {
+	if opts.Comm == nil {
+		opts.Comm = comm.Self()
+	}
+	s := &Store{opts: opts, comm: opts.Comm, file: opts.File}
+	var err error
+	if s.comm.Rank() == 0 {
+		err = s.openFirst()
+	}
+	if s.comm.Size() > 1 {
+		err = s.openOthers(err)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Abort())
+	}
+	return s, nil
+}
+
+func (s *Store) openFirst() error {
+	var err error
+	switch {
+	case s.file != nil:
+	case s.opts.Mode == Create:
+		err = s.create()
+	default:
+		s.file, err = openLocked(s.opts.FS, s.opts.Path, s.fileMode())
+	}
+	if err != nil {
+		return err
+	}
+	if s.opts.Mode != Create {
+		if err := s.readSuperblock(); err != nil {
+			return err
+		}
+	}
+	s.startMapping()
+	if s.Writable() {
+		return s.startWriting()
+	}
+	return nil
+}
+
+func (s *Store) fileMode() vfs.Mode {
+	if s.Writable() {
+		return vfs.ReadWrite
+	}
+	return vfs.ReadOnly
+}
+
+func openLocked(fsys vfs.FS, path string, mode vfs.Mode) (vfs.File, error) {
+	file, err := fsys.Open(path, mode)
+	if err != nil {
+		return nil, err
+	}
+	if locker, ok := file.(vfs.Locker); ok {
+		lock := locker.LockWriter
+		if mode == vfs.ReadOnly {
+			lock = locker.LockReader
+		}
+		if err := lock(); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+	}
+	return file, nil
+}
+
+// ErrNotHDF5 is the cause when a file has no superblock.
+var ErrNotHDF5 = errs.Corrupt("not an HDF5 file: no signature found")
+
+// readSuperblock finds the superblock at offset 0, 512, 1024... (specification II.A).
+func (s *Store) readSuperblock() error {
+	var last []byte
+	for {
+		head, err := s.findSuperblock()
+		if err != nil {
+			return err
+		}
+		if err = s.useSuperblock(head); err == nil || bytes.Equal(head, last) {
+			return err
+		}
+		last = head // a live writer may have been changing it
+	}
+}
+
+func (s *Store) findSuperblock() ([]byte, error) {
+	size, err := s.file.Size()
+	if err != nil {
+		return nil, err
+	}
+	for at := int64(0); at < size; at = max(2*at, SectorSize) {
+		head := make([]byte, min(format.MaxSuperblockSize, size-at))
+		n, err := s.file.ReadAt(head, at)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		if bytes.HasPrefix(head[:n], []byte(format.Signature)) {
+			s.base = int(at)
+			return head[:n], nil
+		}
+	}
+	return nil, ErrNotHDF5
+}
+
+func (s *Store) useSuperblock(head []byte) error {
+	const swmrWrite = 4 // such a writer records the end before the file reaches it
+	super, err := format.DecodeSuperblock(head)
+	if err != nil {
+		return err
+	}
+	s.super = super
+	if err := s.measure(); err != nil {
+		return err
+	}
+	if size := int(s.size.Load()); size < s.endAddress() && super.Flags&swmrWrite == 0 && !s.opts.Truncated {
+		return errs.Corrupt("truncated: %d bytes of %d are there", s.base+size, s.base+s.endAddress())
+	}
+	return nil
+}
+
+func (s *Store) startWriting() error {
+	if s.super.Version >= 3 && s.super.Flags != 0 {
+		return errs.Unsupported("another program has it open for writing, or died while it had; " +
+			"make an editable copy with h5 repack")
+	}
+	if s.super.Version < 2 && s.super.DriverInfo != format.Undefined {
+		return errs.Unsupported("it belongs to a set of files; make an editable copy with h5 repack")
+	}
+	a, end := &s.space, s.endAddress()
+	if s.super.Root >= end {
+		return errs.Corrupt("the root group at %#x lies past the end-of-file address %#x", s.super.Root, end)
+	}
+	a.end.Store(int64(end))
+	a.published.Store(int64(end))
+	a.dirtyEnd, s.commit.knownSize = int(s.size.Load()), int(s.size.Load())
+	if s.opts.Mode == ReadWrite {
+		if s.commit.trailer, a.waiting = s.readTrailer(end); len(a.waiting) > 0 {
+			s.probe()
+		}
+	}
+	if striped, ok := s.file.(vfs.Striped); ok && s.opts.Align == 0 && s.comm.Nodes() > 1 {
+		s.opts.Align = striped.BlockSize()
+	}
+	return nil
+}
+
+// openOthers lets the other ranks join rank 0, whose outcome so far is err.
+func (s *Store) openOthers(err error) error {
+	const rootBytes = 1024
+	var head []byte
+	if s.comm.Rank() == 0 && err == nil {
+		s.opened, _ = s.ReadUpTo(s.super.Root, rootBytes) // whoever needs it meets the error again
+		head = slices.Concat(s.super.Append(nil), s.opened, []byte(s.opts.building))
+		err = s.Offer()
+	}
+	op := [...]string{"open", "open for writing", "create"}[s.opts.Mode]
+	if err := s.comm.Agree(op, "a file", err, nil, nil); err != nil {
+		return err
+	}
+	if head, err = comm.BcastSlice(s.comm, head, 0); err != nil {
+		return err
+	}
+	replacing := 0
+	if s.opts.replacing {
+		replacing = 1
+	}
+	facts, err := s.ShareSpace([]int{s.base, s.opts.Align, replacing, len(s.opened), len(s.opts.building)})
+	if err != nil {
+		return err
+	}
+	if s.comm.Rank() != 0 {
+		s.base, s.opts.Align, s.opts.replacing = facts[0], facts[1], facts[2] == 1
+		name := len(head) - facts[4]
+		s.opened, s.opts.building = head[name-facts[3]:name], string(head[name:])
+		err = s.join(head)
+	}
+	return s.comm.Agree(op, s.opts.Path, err, nil, nil)
+}
+
+func (s *Store) join(head []byte) (err error) {
+	if s.super, err = format.DecodeSuperblock(head); err != nil {
+		return err
+	}
+	if s.file == nil {
+		path := s.opts.Path
+		if s.opts.replacing {
+			path = s.opts.building
+		}
+		if s.file, err = s.opts.FS.Open(path, s.fileMode()); err != nil {
+			return err
+		}
+	}
+	if err := s.measure(); err != nil {
+		return err
+	}
+	s.startMapping()
+	return nil
+}
+
+// Refresh lets a reader see what a writer has committed since.
+func (s *Store) Refresh() error {
+	s.opened = nil
+	if refresher, ok := s.file.(interface{ Refresh() error }); ok {
+		if err := refresher.Refresh(); err != nil {
+			return err
+		}
+	}
+	return s.readSuperblock()
+}
+
+// Close releases the file and its locks. It publishes nothing.
+func (s *Store) Close() error {
+	s.mapping.mapper = nil
+	var err error
+	for _, file := range []*vfs.File{&s.file, &s.opts.replaces} {
+		if *file != nil {
+			err = errors.Join(err, (*file).Close())
+			*file = nil
+		}
+	}
+	return err
+}
+
+// Abort is Close, after removing what it can of the writes since the last commit.
+func (s *Store) Abort() error {
+	var err error
+	switch {
+	case s.file == nil || !s.Writable() || s.comm.Rank() != 0:
+	case s.opts.Mode == Create && !s.commit.flushed:
+		// Removing first keeps the lock until the name is gone; Windows wants the other order.
+		if s.opts.FS.Remove(s.opts.building) != nil {
+			err = s.Close()
+			if failed := s.opts.FS.Remove(s.opts.building); failed != nil && !errors.Is(failed, fs.ErrNotExist) {
+				err = fmt.Errorf("remove the unfinished file: %w", failed)
+			}
+		}
+	case s.Wrote() && s.comm.Size() == 1: // other ranks may still be writing
+		_ = s.setLength(s.commit.knownSize) // what is left is unreachable, and harmless
+	}
+	return errors.Join(err, s.Close())
+}
