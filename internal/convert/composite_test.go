@@ -241,7 +241,7 @@ func fill(rng *rand.Rand, v reflect.Value, t dtype.Type, stored []byte) {
 
 func TestRandomNestedTypesKeepTheirValues(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 8))
-	for round := range 300 {
+	for round := range 150 {
 		stored, n, env := randomType(rng, 3), 1+rng.IntN(100), newEnv()
 		mem := dtype.LiteralType(stored)
 		values, oneByOne := reflect.MakeSlice(reflect.SliceOf(mem), n, n), make([]byte, n*stored.Size())

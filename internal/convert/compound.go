@@ -67,7 +67,7 @@ func (o options) column(m dtype.Member, f dtype.Field) (column, error) {
 		return column{}, memberError(m.Name, err)
 	}
 	dst, src := orient(o, m.Offset, f.Offset)
-	solid := s.identity && !(o.encode && hasGaps(m.Type))
+	solid := s.identity && (!o.encode || !hasGaps(m.Type))
 	return column{step: s, name: m.Name, dst: dst, src: src, size: m.Type.Size(), solid: solid}, nil
 }
 
