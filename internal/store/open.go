@@ -235,7 +235,7 @@ func (s *Store) openOthers(err error) error {
 		s.opened, s.opts.building = head[name-facts[3]:name], string(head[name:])
 		err = s.join(head)
 	}
-	return s.comm.Agree(op, s.opts.Path, err, nil, nil)
+	return s.comm.Agree(op, "a file", err, nil, nil)
 }
 
 func (s *Store) join(head []byte) (err error) {
@@ -261,7 +261,7 @@ func (s *Store) join(head []byte) (err error) {
 // Refresh lets a reader see what a writer has committed since.
 func (s *Store) Refresh() error {
 	s.opened = nil
-	if refresher, ok := s.file.(interface{ Refresh() error }); ok {
+	if refresher, ok := s.file.(vfs.Refresher); ok {
 		if err := refresher.Refresh(); err != nil {
 			return err
 		}

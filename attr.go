@@ -1,0 +1,200 @@
+package h5
+
+import (
+	"io/fs"
+	"iter"
+	"reflect"
+
+	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/object"
+	"github.com/h5/h5/internal/transfer"
+)
+
+// SetAttr gives the object an attribute, replacing any of that name. The value is a number, bool,
+// string or struct; slices or arrays of those, nested for more dimensions; or a Value.
+func (h *handle) SetAttr(name string, value any) error {
+	c := change{op: "set attribute", path: h.path, attr: name}
+	return h.edit(&c, func(node *object.Node) error {
+		if err := checkName(name); err != nil {
+			return err
+		}
+		a, err := arrayOf(value)
+		if err != nil {
+			return err
+		}
+		data, digest, err := h.file.engine.Encode(a.t, a.buffer)
+		if err != nil {
+			return err
+		}
+		c.digest = digestInts(uint64(digest)<<1|uint64(boolInt(a.space.Null)), a.space.Dims)
+		c.digestType(a.t)
+		return node.SetAttr(format.Attribute{Name: name, UTF8: !isASCII(name), Type: a.t, Space: a.space, Data: data})
+	})
+}
+
+// RemoveAttr deletes an attribute.
+func (h *handle) RemoveAttr(name string) error {
+	return h.edit(&change{op: "remove attribute", path: h.path, attr: name}, func(node *object.Node) error {
+		return node.RemoveAttr(name)
+	})
+}
+
+// Attribute is an attribute as it was when it was looked up.
+type Attribute struct {
+	Name  string
+	Type  dtype.Type
+	Shape []int // empty for a scalar, and nil for a null dataspace
+
+	owner *handle
+	data  []byte
+}
+
+func (h *handle) attribute(a *format.Attribute) Attribute {
+	public := Attribute{Name: a.Name, Type: a.Type, owner: h, data: a.Data}
+	if !a.Space.Null {
+		public.Shape = append([]int{}, a.Space.Dims...)
+	}
+	return public
+}
+
+// Attr returns the attribute of that name, or an error that is fs.ErrNotExist.
+func (h *handle) Attr(name string) (a Attribute, err error) {
+	err = h.view("read attribute", func(node *object.Node) error {
+		stored, found, err := node.Attr(name)
+		if err == nil && !found {
+			err = errs.New(fs.ErrNotExist, "the attribute does not exist")
+		}
+		a = h.attribute(&stored)
+		return err
+	})
+	return a, aboutAttr(name, err)
+}
+
+// aboutAttr makes an error about an object name one of its attributes.
+func aboutAttr(name string, err error) error {
+	if e, ok := err.(*Error); ok && e != errNoHandle { //nolint:errorlint // made just now
+		e.Path += "@" + name
+	}
+	return err
+}
+
+// Attrs yields the object's attributes as they are when the loop starts, or one error.
+func (h *handle) Attrs(order Order) iter.Seq2[Attribute, error] {
+	return func(yield func(Attribute, error) bool) {
+		var all []format.Attribute
+		err := h.view("list attributes of", func(node *object.Node) (err error) {
+			all, err = node.Attrs(order.internal())
+			return err
+		})
+		if err != nil {
+			yield(Attribute{}, err)
+			return
+		}
+		for i := 0; i < len(all) && yield(h.attribute(&all[i]), nil); i++ {
+		}
+	}
+}
+
+// Len returns the number of elements.
+func (a Attribute) Len() int {
+	if a.Shape == nil {
+		return 0
+	}
+	n, _ := transfer.Volume(a.Shape, 1) // they are all in memory
+	return n
+}
+
+// Read fills buf, a slice of Len elements or a pointer to the only one.
+func (a Attribute) Read(buf any) error {
+	return a.read(func() error {
+		b, err := bufferOf(buf, a.Type)
+		if err != nil {
+			return err
+		}
+		return a.decode(b)
+	})
+}
+
+func (a *Attribute) read(fn func() error) error {
+	if a.owner == nil {
+		return errNoHandle
+	}
+	return aboutAttr(a.Name, a.owner.view("read attribute", func(*object.Node) error { return fn() }))
+}
+
+func (a *Attribute) decode(b transfer.Buffer) error {
+	n := b.Len
+	if b.Elem == nil && n%a.Type.Size() == 0 {
+		n /= a.Type.Size()
+	}
+	if n != a.Len() {
+		return invalid("it has %d elements, but there is room for %d; a slice takes any number", a.Len(), n)
+	}
+	return a.owner.file.engine.Decode(a.Type, a.data, b)
+}
+
+// ReadAttr returns an attribute's value. T is a scalar or struct for an attribute of one element,
+// or a slice, flat or nested to the attribute's shape. With any, it is what dtype.GoType says, or a
+// flat slice of that unless the attribute is a scalar.
+func ReadAttr[T any](o Object, name string) (value T, err error) {
+	if handleOf(o) == nil && (o == nil || reflect.ValueOf(o).Kind() == reflect.Pointer && reflect.ValueOf(o).IsNil()) {
+		return value, errNoHandle
+	}
+	a, err := o.Attr(name)
+	if err == nil {
+		err = a.read(func() error { return a.decodeInto(reflect.ValueOf(&value).Elem()) })
+	}
+	return value, err
+}
+
+func (a *Attribute) decodeInto(v reflect.Value) error {
+	t := v.Type()
+	if t.Kind() == reflect.Interface && t.NumMethod() == 0 && (a.Shape == nil || len(a.Shape) > 0) {
+		flat := reflect.New(reflect.SliceOf(dtype.GoType(a.Type))).Elem()
+		err := a.decodeInto(flat)
+		v.Set(flat)
+		return err
+	}
+	if t == reflect.TypeFor[dtype.Raw]() {
+		v.SetBytes(make([]byte, a.Len()*a.Type.Size()))
+		return a.decode(transfer.Buffer{Ptr: v.UnsafePointer(), Len: v.Len()})
+	}
+	for depth, leaf := 1, t; leaf.Kind() == reflect.Slice; depth++ {
+		leaf = leaf.Elem()
+		each := spread(transfer.Buffer{Len: 1, Elem: leaf}, a.Type)
+		if depth > 1 && (depth != len(a.Shape) || each.Len != 1) || each.Len == 0 || !decodes(a.Type, each.Elem) {
+			continue
+		}
+		if err := a.owner.file.affordable(a.Len(), each.Elem); err != nil {
+			return err
+		}
+		n := a.Len() / each.Len
+		flat := reflect.MakeSlice(reflect.SliceOf(leaf), n, n)
+		if err := a.decode(transfer.Buffer{Ptr: flat.UnsafePointer(), Len: n * each.Len, Elem: each.Elem}); err != nil {
+			return err
+		}
+		if depth > 1 {
+			flat = nest(flat, t, a.Shape)
+		}
+		v.Set(flat)
+		return nil
+	}
+	return a.decode(spread(transfer.Buffer{Ptr: v.Addr().UnsafePointer(), Len: 1, Elem: t}, a.Type))
+}
+
+// nest cuts flat into slices of slices, of type t.
+func nest(flat reflect.Value, t reflect.Type, shape []int) reflect.Value {
+	if len(shape) == 1 {
+		return flat
+	}
+	if flat.Len() == 0 {
+		return reflect.MakeSlice(t, 0, 0)
+	}
+	rows, n := reflect.MakeSlice(t, shape[0], shape[0]), flat.Len()/shape[0]
+	for i := range shape[0] {
+		rows.Index(i).Set(nest(flat.Slice3(i*n, (i+1)*n, (i+1)*n), t.Elem(), shape[1:]))
+	}
+	return rows
+}

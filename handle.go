@@ -1,0 +1,160 @@
+package h5
+
+import (
+	"hash/crc32"
+	"strings"
+	"unsafe"
+
+	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/object"
+)
+
+// handle is what groups, datasets and committed datatypes have in common.
+type handle struct {
+	file *file
+	ref  object.Ref
+	addr int
+	path string
+}
+
+var errRootKind = errs.Corrupt("the root object is not a group")
+
+func (f *file) handle(node *object.Node, path string) handle {
+	return handle{file: f, ref: node.Ref(), addr: node.Addr(), path: path}
+}
+
+// Path returns the path by which the object was opened or created.
+func (h *handle) Path() string { return h.path }
+
+// Ref returns a reference to the object, to be stored in a dataset or attribute of the same file.
+// Two handles of one file have equal references if they are of the same object.
+func (h *handle) Ref() dtype.Ref { return dtype.Ref{Addr: h.addr} }
+
+// File returns the file that holds the object.
+func (h *handle) File() *File { return &File{h.file.root} }
+
+// node returns the object's current state. The caller holds the gate.
+func (h *handle) node() (*object.Node, error) {
+	if err := h.file.usable(); err != nil {
+		return nil, err
+	}
+	return h.ref.Node()
+}
+
+// view runs a call that changes nothing.
+func (h *handle) view(op string, fn func(*object.Node) error) error {
+	return h.viewAt(op, "", fn)
+}
+
+// viewAt is view for a call about path, below the object.
+func (h *handle) viewAt(op, path string, fn func(*object.Node) error) error {
+	f := h.file
+	if f == nil {
+		return errNoHandle
+	}
+	f.gate.RLock()
+	defer f.gate.RUnlock()
+	node, err := h.node()
+	if err == nil {
+		err = fn(node)
+	}
+	if err != nil {
+		return f.wrap(op, join(h.path, path), err)
+	}
+	return nil
+}
+
+// change is a structural call, which every rank makes alike.
+type change struct {
+	op, path  string
+	attr      string // the attribute's name, if it is about one
+	exclusive bool   // it needs the file at rest
+
+	file     *file
+	digest   uint64 // of the arguments that op and path leave out
+	recorded bool
+}
+
+// record logs the call for comparison with the other ranks'. One that is about to communicate
+// records itself first, so that a disagreement is reported by its name.
+func (c *change) record(err error) {
+	if f := c.file; (!c.recorded || err != nil) && f.comm.Size() > 1 && !f.apart() {
+		f.comm.Record(c.op, c.object(), c.digest^f.id, err)
+	}
+	c.recorded = true
+}
+
+func (c *change) object() string {
+	if c.attr != "" {
+		return c.path + "@" + c.attr
+	}
+	return c.path
+}
+
+// edit runs a structural call on the object.
+func (h *handle) edit(c *change, fn func(*object.Node) error) error {
+	f := h.file
+	if f == nil {
+		return errNoHandle
+	}
+	if c.file = f; c.exclusive {
+		f.gate.Lock()
+		defer f.gate.Unlock()
+	} else {
+		f.gate.RLock()
+		defer f.gate.RUnlock()
+		f.edits.Lock()
+		defer f.edits.Unlock()
+	}
+	node, err := h.node()
+	if err == nil && !f.store.Writable() {
+		err = errReadOnly
+	}
+	if err == nil {
+		err = f.heard(fn(node))
+	}
+	if c.record(err); err != nil {
+		return f.wrap(c.op, c.object(), err)
+	}
+	return nil
+}
+
+func digestText(digest uint64, text string) uint64 {
+	return digestInts(digest, []int{int(crc32.ChecksumIEEE(unsafe.Slice(unsafe.StringData(text), len(text))))})
+}
+
+// digestInts folds values into a digest, as FNV-1a would whole words.
+func digestInts(digest uint64, values []int) uint64 {
+	const prime = 0x100000001b3
+	digest = (digest ^ uint64(len(values)+1)) * prime
+	for _, v := range values {
+		digest = (digest ^ uint64(v)) * prime
+		digest ^= digest >> 29
+	}
+	return digest
+}
+
+// join returns the absolute form of path as seen from the group at base, without empty or "." parts.
+// To HDF5 ".." is a name like any other.
+func join(base, path string) string {
+	if strings.HasPrefix(path, "/") || base == "/" {
+		base = ""
+	}
+	if path != "" && path != "." && !strings.Contains(path, "/") {
+		return base + "/" + path
+	}
+	var b strings.Builder
+	b.Grow(len(base) + len(path) + 1)
+	b.WriteString(base)
+	for name := range strings.SplitSeq(path, "/") {
+		if name != "" && name != "." {
+			b.WriteByte('/')
+			b.WriteString(name)
+		}
+	}
+	if b.Len() == 0 {
+		return "/"
+	}
+	return b.String()
+}

@@ -1,0 +1,324 @@
+package transfer
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/space"
+	"github.com/h5/h5/vfs"
+)
+
+const (
+	// smallRun is the length of run, in bytes, below which gathering runs from several ranks pays.
+	smallRun = 64 << 10
+	// aggregatorsPerNode is how many ranks of a node do the I/O, unless the caller says.
+	aggregatorsPerNode = 4
+	// quietWrite is the size of a mapped write up to which ranks do not wait to hear that the others
+	// succeeded. A failure is then reported by the next call that communicates.
+	quietWrite = 1 << 20
+)
+
+// Item is one dataset's share of a collective call.
+type Item struct {
+	Dataset *Dataset
+	Request Request
+}
+
+// Call is a collective transfer of one or more datasets.
+type Call struct {
+	Write bool
+	Names string // of the datasets, which all ranks must give alike
+	Items []Item
+	Err   error // the reason why this rank cannot take part, if any
+
+	Mode        Mode
+	Aggregators int
+	Report      *Report
+	Visible     bool // every rank may read the result independently afterwards
+}
+
+// Collective makes a call on all ranks. With more than one it is exclusive.
+func (e *Engine) Collective(c *Call) error {
+	if c.Mode == TwoPhase && c.Aggregators < 1 && c.Err == nil {
+		c.Err = invalid("two-phase I/O needs at least one aggregator, not %d", c.Aggregators)
+	}
+	c.Aggregators = min(c.Aggregators, e.comm.Size())
+	if e.alone() {
+		return c.alone()
+	}
+	var one [1]job
+	jobs := one[:]
+	if len(c.Items) != 1 {
+		jobs = make([]job, len(c.Items))
+	}
+	for i := 0; i < len(jobs) && c.Err == nil; i++ {
+		c.Err = c.Items[i].Dataset.prepare(&jobs[i], &c.Items[i].Request, c.Write)
+	}
+	if c.Err != nil {
+		jobs = nil
+	}
+	return e.collective(c, jobs)
+}
+
+func (c *Call) alone() error {
+	for i := 0; i < len(c.Items) && c.Err == nil && c.Write && len(c.Items) > 1; i++ {
+		c.Err = c.Items[i].Dataset.check(&c.Items[i].Request) // so that a bad one harms none
+	}
+	for i := 0; i < len(c.Items) && c.Err == nil; i++ {
+		if item := &c.Items[i]; c.Write {
+			c.Err = item.Dataset.Write(&item.Request)
+		} else {
+			c.Err = item.Dataset.Read(&item.Request)
+		}
+	}
+	if r := c.Report; r != nil {
+		r.Mode, r.Why, r.Aggregators = max(c.Mode, Direct), "there is only one rank", c.Aggregators
+	}
+	return c.Err
+}
+
+func (d *Dataset) check(r *Request) error {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.prepare(new(job), r, true)
+}
+
+// survey is what the ranks tell each other at the start of a collective call.
+type survey struct {
+	logged, unmapped, bytes, blocks int
+	cancellable                     bool
+}
+
+var operations = [...][4]string{
+	{Collective: "collective read", Direct: "direct read", TwoPhase: "two-phase read"},
+	{Collective: "collective write", Direct: "direct write", TwoPhase: "two-phase write"},
+}
+
+func (e *Engine) survey(c *Call, jobs []job) (survey, error) {
+	sums := [...]int{e.log.count, 0, 0, 0}
+	maxes := [...]int{c.Aggregators, -c.Aggregators, 0}
+	for i := range jobs {
+		j := &jobs[i]
+		if j.d.pipeline == nil {
+			sums[2] += j.n * j.d.size
+		}
+		if j.ctx != nil {
+			maxes[2] = 1
+		}
+	}
+	if !e.store.Mapped() {
+		sums[1], sums[3] = 1, countBlocks(jobs)
+	}
+	if c.Err == nil {
+		c.Err = e.store.Offer()
+	}
+	op := operations[0][c.Mode]
+	if c.Write {
+		op = operations[1][c.Mode]
+	}
+	if c.Report != nil {
+		defer stopwatch(true).stop(stopwatch(true).start(), &c.Report.Exchange)
+	}
+	if err := e.comm.Agree(op, c.Names, c.Err, sums[:], maxes[:]); err != nil {
+		return survey{}, err
+	}
+	if maxes[0] != -maxes[1] {
+		return survey{}, e.store.Fail(errs.New(errs.ErrMismatch,
+			"ranks disagree: %s %s through %d to %d aggregators", op, c.Names, -maxes[1], maxes[0]))
+	}
+	return survey{sums[0], sums[1], sums[2], sums[3], maxes[2] > 0}, nil
+}
+
+// countBlocks estimates how many separate ranges of the file the unfiltered jobs touch.
+func countBlocks(jobs []job) (blocks int) {
+	for i := range jobs {
+		j := &jobs[i]
+		switch {
+		case j.n == 0 || j.d.pipeline != nil:
+		case j.linear && !j.d.chunked():
+			blocks++
+		default:
+			for part := range j.selection().Split(j.d.tile) {
+				w, p := j.d.e.worker(nil), pieceOf(&part)
+				blocks += j.n / w.blockLen(&p)
+				w.done(nil)
+				break
+			}
+		}
+	}
+	return blocks
+}
+
+// choose settles a call's mode, alike on all ranks, and gives the reason.
+func (e *Engine) choose(c *Call, s survey) string {
+	_, views := e.store.File().(vfs.Collective)
+	asked := c.Mode
+	if asked == Collective {
+		c.Mode = Direct
+	}
+	switch {
+	case asked != Collective:
+		return "as asked"
+	case s.bytes == 0:
+		return "there are no unfiltered runs to gather; ranks exchange only the chunks that they share"
+	case s.unmapped == 0:
+		return "the file is mapped, so a run costs no call however small it is"
+	case views:
+		return "the storage gathers runs itself"
+	case s.blocks <= 2*e.comm.Size() || s.bytes/s.blocks >= smallRun:
+		return "the runs are few or long"
+	}
+	c.Mode, c.Aggregators = TwoPhase, min(aggregatorsPerNode*e.comm.Nodes(), e.comm.Size())
+	return fmt.Sprintf("the runs average %d bytes", s.bytes/s.blocks)
+}
+
+func (e *Engine) collective(c *Call, jobs []job) error {
+	s, err := e.survey(c, jobs)
+	if err != nil {
+		return err
+	}
+	shareChunks := c.Mode == Collective
+	why := e.choose(c, s)
+	for i := range jobs {
+		jobs[i].explain(c.Mode, why)
+	}
+	if c.Report != nil && c.Mode == TwoPhase {
+		c.Report.Aggregators = c.Aggregators
+	}
+	if c.Write {
+		return e.writeTogether(c, jobs, s)
+	}
+	if s.logged > 0 {
+		if err := e.newExchange(&Call{Write: true, Report: c.Report}).write(false); err != nil {
+			return err
+		}
+	}
+	return e.readTogether(c, jobs, shareChunks)
+}
+
+// inPlace reports whether every rank can write any element of d by itself.
+func (d *Dataset) inPlace() bool { return d.start != format.Undefined && !d.hasHeap }
+
+func (e *Engine) writeTogether(c *Call, jobs []job, s survey) error {
+	views, _ := e.store.File().(vfs.Collective)
+	exchanges, throttled := c.Mode == TwoPhase, e.opts.MaxWriters > 0 && e.opts.MaxWriters < e.comm.Size()
+	for i := range jobs {
+		exchanges = exchanges || !jobs[i].d.inPlace()
+	}
+	if !exchanges && !throttled && !c.Visible && !s.cancellable && s.unmapped == 0 && s.bytes <= quietWrite {
+		for i := range jobs {
+			_ = e.store.Fail(jobs[i].writeNow()) // only storage can fail here: see quietWrite
+		}
+		return nil
+	}
+
+	x := e.newExchange(c)
+	x.fail(e.store.Accept())
+	if throttled && c.Mode == TwoPhase {
+		x.aggregators = min(x.aggregators, e.opts.MaxWriters)
+	}
+	for i := range jobs {
+		j := jobs[i]
+		var err error
+		switch d := j.d; {
+		case d.hasHeap || d.replicated():
+			x.fail(j.writeNow()) // to the log
+		case c.Mode == TwoPhase || d.pipeline != nil:
+			x.addJob(&j)
+		case views != nil && d.inPlace() && !throttled:
+			err = x.throughView(views, &j)
+		default:
+			err = x.inTurns(func() error { return x.writeOwnBytes(&j) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if exchanges {
+		if err := x.write(false); err != nil {
+			return err
+		}
+	} else {
+		x.fail(e.store.Offer())
+		if err := x.agree(nil); err != nil {
+			return err
+		}
+	}
+	if c.Visible {
+		return e.store.Accept()
+	}
+	return nil
+}
+
+func (x *exchange) addJob(j *job) {
+	if j.n > 0 {
+		for part := range j.selection().Split(j.d.tile) {
+			x.addPart(j, part)
+		}
+	}
+}
+
+// writeOwnBytes writes the parts of a job that can go in place, and makes stakes of the others.
+func (x *exchange) writeOwnBytes(j *job) error {
+	if j.d.inPlace() || j.n == 0 {
+		return j.writeNow()
+	}
+	var mu sync.Mutex
+	return j.eachPart(func(w *worker, part *space.Part) error {
+		p := pieceOf(part)
+		done, err := w.tryInPlace(&p, j.d.key(p.tile))
+		if !done && err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			x.addPart(j, *part)
+		}
+		return err
+	})
+}
+
+// inTurns calls write on each rank, on at most MaxWriters at a time.
+func (x *exchange) inTurns(write func() error) error {
+	c, turns := x.e.comm, 1
+	if most := x.e.opts.MaxWriters; most > 0 {
+		turns = (c.Size() + most - 1) / most
+	}
+	for turn := range turns {
+		if turn > 0 {
+			if err := x.agree(nil); err != nil {
+				return err
+			}
+		}
+		if c.Rank()%turns == turn && x.err == nil {
+			x.fail(write())
+		}
+	}
+	return nil
+}
+
+func (e *Engine) readTogether(c *Call, jobs []job, shareChunks bool) error {
+	views, _ := e.store.File().(vfs.Collective)
+	x, exchanges := e.newExchange(c), false
+	x.fail(e.store.Accept())
+	for i := range jobs {
+		j := jobs[i]
+		switch d := j.d; {
+		case d.start == format.Undefined && !d.chunked(): // nothing of it is in this file's data
+			x.fail(j.read())
+		case c.Mode == TwoPhase || shareChunks && d.pipeline != nil:
+			x.addJob(&j)
+			exchanges = true
+		case views != nil && !d.chunked():
+			if err := x.throughView(views, &j); err != nil {
+				return err
+			}
+		default:
+			x.fail(j.read())
+		}
+	}
+	if exchanges {
+		return x.read()
+	}
+	return x.agree(nil)
+}

@@ -1,0 +1,36 @@
+package transfer
+
+// Commit, on all ranks, publishes every change to the file called name. It is exclusive.
+func (e *Engine) Commit(op, name string, closing bool) error {
+	s, c := e.store, e.comm
+	var changed [1]int
+	if s.Writable() && (s.Wrote() || len(e.changed) > 0 || e.graph.Dirty() || s.Owed(closing)) {
+		changed[0] = 1
+	}
+	if err := c.Agree(op, name, s.Err(), changed[:], nil); err != nil || changed[0] == 0 {
+		return err
+	}
+	if err := e.Settle(); err != nil {
+		return err
+	}
+	if err := c.Agree(op, name, s.FinishWrites(closing), nil, nil); err != nil {
+		return err
+	}
+	var err error
+	if c.Rank() == 0 {
+		e.heaps.writeShared()
+		if err = s.Fail(e.graph.Commit()); err == nil {
+			err = s.Commit(closing)
+		}
+	}
+	if err := c.Agree(op, name, err, nil, nil); err != nil || closing {
+		return err
+	}
+	if _, err := s.ShareSpace(nil); err != nil {
+		return s.Fail(err)
+	}
+	s.Committed()
+	e.graph.Reset()
+	e.Reset()
+	return nil
+}

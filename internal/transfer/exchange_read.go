@@ -1,0 +1,122 @@
+package transfer
+
+import "github.com/h5/h5/internal/format"
+
+// read, on all ranks, fills the stakes. Each tile is read and decoded once, by its owner.
+func (x *exchange) read() error {
+	if err := x.assign(); err != nil {
+		return err
+	}
+	for {
+		ready, err := x.round((*worker).packRead)
+		if err != nil {
+			return err
+		}
+		var replies []order
+		for _, t := range ready {
+			t.addr = len(replies)
+			for _, want := range t.received {
+				replies = append(replies, order{id: t.id, rank: want.rank})
+			}
+		}
+		if x.err == nil {
+			x.fail(each(x.e, x.report, ready, func(w *worker, t **task) error {
+				return w.finishRead(*t, replies[(*t).addr:])
+			}))
+		}
+		if x.err != nil {
+			replies = nil
+		}
+		in, err := x.send(collect(replies))
+		if err != nil {
+			return err
+		}
+		var answers []order
+		for _, m := range in {
+			for in := (wire{m.Data}); len(in.b) > 0; {
+				answers = append(answers, order{id: in.tileID(), rank: in.int(), body: in.bytes()})
+			}
+		}
+		x.fail(each(x.e, x.report, answers, func(w *worker, answer *order) error {
+			wanted := &x.stakes[answer.id].parts[answer.rank] // here, which of the stake's parts
+			w.take(wanted.j)
+			p := pieceOf(&wanted.part)
+			return w.movePacked(&p, answer.body)
+		}))
+		unfinished := [...]int{x.unfinished()}
+		if err := x.agree(unfinished[:]); err != nil || unfinished[0] == 0 {
+			return err
+		}
+	}
+}
+
+// packRead returns the outlines of a stake's parts. Their epochs number them.
+func (w *worker) packRead(s *stake) (wants []fragment, err error) {
+	for i := range s.parts {
+		p := pieceOf(&s.parts[i].part)
+		wants = append(wants, fragment{epoch: i, runs: w.outline(&p)})
+	}
+	return wants, s.parts[0].j.cancelled()
+}
+
+// finishRead reads a tile, keeps this rank's parts and writes a reply to each other rank's.
+func (w *worker) finishRead(t *task, replies []order) error {
+	d := t.d
+	var own []jobPart
+	if t.own != nil {
+		own = t.own.parts
+	}
+	var data []byte
+	if len(t.received) > 0 {
+		var err error
+		if data, err = w.loadWanted(t, own); err != nil {
+			return err
+		}
+	}
+	for i, want := range t.received {
+		n := 0
+		for r := range want.eachRun() {
+			n += r.Len * r.Count * d.size
+		}
+		replies[i].body = want.gather(appendInts(make([]byte, 0, n+40), t.id.dataset, t.id.key, want.epoch, n), data, d.size)
+	}
+	t.received = nil
+	for i := range own {
+		w.take(own[i].j)
+		p := pieceOf(&own[i].part)
+		err := w.j.cancelled()
+		switch {
+		case err != nil:
+		case data == nil:
+			err = w.readPiece(p)
+		default:
+			err = w.move(&p, data, 0)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// loadWanted returns a tile of which at least the wanted elements are valid.
+func (w *worker) loadWanted(t *task, own []jobPart) ([]byte, error) {
+	d, tile := t.d, t.d.tileAt(t.id.key)
+	entry, _, err := d.locate(tile, t.id.key)
+	if err != nil {
+		return nil, err
+	}
+	if d.pipeline != nil || entry.Addr == format.Undefined {
+		return w.assemble(d, tile, nil, nil)
+	}
+	lo, hi := spanOf(inOrder(append([]received(nil), t.received...)))
+	for i := range own {
+		first, end := own[i].part.Span()
+		lo, hi = min(lo, first), max(hi, end)
+	}
+	if err := d.holdable(); err != nil {
+		return nil, err
+	}
+	data := sized(&w.tile, hi*d.size)
+	return data, w.readAt(w.e.store, data[lo*d.size:], entry.Addr+lo*d.size)
+}

@@ -1,0 +1,222 @@
+package transfer
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/h5/h5/space"
+)
+
+const (
+	// maxWindow bounds the buffer through which unmapped storage is read or written.
+	maxWindow = 4 << 20
+	// callBytes is how many bytes could be copied in the time of one call to storage.
+	callBytes = 8 << 10
+)
+
+// source is somewhere that unfiltered elements can be read from.
+type source interface {
+	ReadAt(p []byte, addr int) error
+}
+
+func (w *worker) readAt(from source, p []byte, addr int) error {
+	defer w.clock.stop(w.clock.start(), &w.counts.Storage)
+	w.counts.Calls++
+	w.counts.Bytes += len(p)
+	return from.ReadAt(p, addr)
+}
+
+// writeAt writes b to the file. Small writes are merged, unless other ranks might write the same
+// bytes later, but get there sooner.
+func (w *worker) writeAt(b []byte, addr int, mine bool) (err error) {
+	s := w.e.store
+	if len(b) >= callBytes || !mine {
+		if window := s.Window(addr, len(b), max(len(b), callBytes)); window != nil {
+			defer w.clock.stop(w.clock.start(), &w.counts.Copy)
+			w.counts.Mapped += copy(window, b)
+			return nil
+		}
+	}
+	defer w.clock.stop(w.clock.start(), &w.counts.Storage)
+	w.counts.Calls++
+	w.counts.Bytes += len(b)
+	if mine {
+		s.Write(addr, b)
+		return s.Err()
+	}
+	return s.WriteAt(b, addr)
+}
+
+// readPlain reads a piece of the unfiltered tile at addr.
+func (w *worker) readPlain(p *piece, addr int) error {
+	size := w.j.d.size
+	lo, hi := p.span()
+	if view := w.e.store.View(addr+lo*size, (hi-lo)*size); view != nil {
+		w.counts.Mapped += len(view)
+		return w.move(p, view, lo)
+	}
+	return w.readThrough(w.e.store, p, addr)
+}
+
+// readThrough reads a piece with as few calls as pays.
+func (w *worker) readThrough(from source, p *piece, addr int) error {
+	size := w.j.d.size
+	lo, hi := p.span()
+	if n := (hi - lo) * size; n > p.len()*size && n <= maxWindow && n <= p.len()*256 {
+		window := sized(&w.window, n)
+		if err := w.readAt(from, window, addr+lo*size); err != nil {
+			return err
+		}
+		return w.move(p, window, lo)
+	}
+	gap := callBytes
+	if !w.e.store.Mapped() {
+		gap *= 8 // the storage is probably far away
+	}
+	return w.eachStretch(p, gap, func(s stretch) error {
+		if direct := w.direct(s); direct != nil {
+			return w.readAt(from, direct, addr+s.lo*size)
+		}
+		window := sized(&w.window, (s.hi-s.lo)*size)
+		if err := w.readAt(from, window, addr+s.lo*size); err != nil {
+			return err
+		}
+		defer w.clock.stop(w.clock.start(), &w.counts.Copy)
+		return w.moveRuns(s.runs, window, s.lo)
+	})
+}
+
+// writePlain writes a piece in place into the unfiltered tile at addr.
+func (w *worker) writePlain(p *piece, addr int) error {
+	s, size, alone := w.e.store, w.j.d.size, w.e.alone()
+	lo, hi := p.span()
+	effort := max(p.len()*size, callBytes)
+	if hi-lo > p.len() {
+		effort = w.scatterEffort(p)
+	}
+	if effort > callBytes || !alone {
+		if window := s.Window(addr+lo*size, (hi-lo)*size, effort); window != nil {
+			w.counts.Mapped += len(window)
+			return w.move(p, window, lo)
+		}
+	}
+	gap := 0
+	if alone { // nobody else is writing the gaps, so they can be read and written back
+		gap = callBytes / 2
+	}
+	return w.eachStretch(p, gap, func(st stretch) error {
+		at := addr + st.lo*size
+		window := w.direct(st)
+		if window == nil {
+			window = sized(&w.window, (st.hi-st.lo)*size)
+			if st.gaps {
+				if err := w.readAt(s, window, at); err != nil {
+					return err
+				}
+			}
+			start := w.clock.start()
+			if err := w.moveRuns(st.runs, window, st.lo); err != nil {
+				return err
+			}
+			w.clock.stop(start, &w.counts.Copy)
+		}
+		return w.writeAt(window, at, alone)
+	})
+}
+
+// scatterEffort estimates what writing a piece with a call for each block would cost, in bytes.
+func (w *worker) scatterEffort(p *piece) int {
+	return p.len()*w.j.d.size + min(p.len()/w.blockLen(p), 1<<20)*callBytes
+}
+
+// blockLen estimates the length of a piece's blocks from the first few.
+func (w *worker) blockLen(p *piece) int {
+	if p.part == nil {
+		return p.run.Len
+	}
+	elements, blocks := 0, 0
+	p.part.Runs(w.runs[:0:4], func(runs []space.Run) bool {
+		for _, r := range runs {
+			elements, blocks = elements+r.Len*r.Count, blocks+r.Count
+		}
+		return false
+	})
+	return max(elements/max(blocks, 1), 1)
+}
+
+// direct returns the caller's own bytes for a stretch, if they are the file's bytes in order.
+func (w *worker) direct(s stretch) []byte {
+	j := &w.j
+	if j.plan != nil || !j.dense || len(s.runs) != 1 || s.runs[0].Count != 1 {
+		return nil
+	}
+	return unsafe.Slice((*byte)(unsafe.Add(j.base, s.runs[0].Pos*j.elemSize)), s.runs[0].Len*j.elemSize)
+}
+
+// stretch is runs that one call to storage serves: elements lo to hi of a tile.
+type stretch struct {
+	runs   []space.Run
+	lo, hi int
+	gaps   bool // the runs leave out some of those elements
+}
+
+// eachStretch groups a piece's runs, in order, into stretches of at most maxWindow bytes with no gap
+// of more than gap bytes.
+func (w *worker) eachStretch(p *piece, gap int, fn func(stretch) error) error {
+	const mostRuns = 4096
+	size := w.j.d.size
+	gap /= size
+	most := max(maxWindow/size, 1)
+	s := stretch{runs: w.group[:0]}
+	add := func(r space.Run) error {
+		lo, hi := runSpan(r)
+		if len(s.runs) > 0 && (lo < s.hi || lo-s.hi > gap || hi-s.lo > most || len(s.runs) == mostRuns) {
+			if err := fn(s); err != nil {
+				return err
+			}
+			s.runs = s.runs[:0]
+		}
+		if len(s.runs) == 0 {
+			s.lo, s.hi, s.gaps = lo, lo, false
+		}
+		s.gaps = s.gaps || lo > s.hi || r.Count > 1 && r.OffsetStep != r.Len
+		s.runs, s.hi = append(s.runs, r), hi
+		return nil
+	}
+	err := w.eachRuns(p, func(runs []space.Run) error {
+		for _, r := range runs {
+			together := 1
+			if r.Count > 1 && r.OffsetStep >= r.Len && r.OffsetStep-r.Len <= gap {
+				together = max(most/r.OffsetStep, 1)
+			}
+			for i := 0; i < r.Count; i += together {
+				for done := 0; done < r.Len; done += most {
+					cut := r
+					cut.Offset, cut.Pos = r.Offset+i*r.OffsetStep+done, r.Pos+i*r.PosStep+done
+					cut.Len, cut.Count = min(most, r.Len-done), min(together, r.Count-i)
+					if err := add(cut); err != nil {
+						return err
+					}
+				}
+			}
+		}
+		return nil
+	})
+	if w.group = s.runs; err != nil || len(s.runs) == 0 {
+		return err
+	}
+	return fn(s)
+}
+
+// wholeRun returns the caller's own bytes for a piece, if they are one range of its tile in order.
+func (w *worker) wholeRun(p *piece) (direct []byte) {
+	_ = w.eachRuns(p, func(runs []space.Run) error {
+		if runs[0].Len == p.len() {
+			direct = w.direct(stretch{runs: runs})
+		}
+		return errStop
+	})
+	return direct
+}
+
+var errStop = errors.New("enough")

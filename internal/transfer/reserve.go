@@ -1,0 +1,145 @@
+package transfer
+
+import (
+	"math/bits"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	// mostReserved, per rank, keeps a vast and probably sparse dataset from claiming its whole extent.
+	mostReserved = 4 << 30
+	// leastReserved is the growth below which logging the writes costs nothing.
+	leastReserved = 256 << 10
+	// keptReservations is how many survive a commit. Chunks of the others go through the log.
+	keptReservations = 64
+)
+
+// reservation is space that every rank has set aside for a range of unfiltered chunks, so that each
+// can write its elements there without asking. A chunk enters the index, and stops being writable
+// in place, at the first Settle after it is touched.
+type reservation struct {
+	dataset      int
+	first, count int // tile keys
+	addr, size   int // of the first chunk
+
+	once    sync.Once
+	written []atomic.Uint64 // a bit for each chunk that this rank has touched since the last Settle
+	any     atomic.Bool
+}
+
+type reservations struct {
+	mu        sync.RWMutex
+	byDataset map[int][]*reservation // by first
+	all       []*reservation         // oldest first
+}
+
+// chunkCount returns how many tile keys the extent uses.
+func (d *Dataset) chunkCount() (int, bool) {
+	grid := make([]int, len(d.shape))
+	for i, n := range d.shape {
+		grid[i] = (n + d.tile[i] - 1) / d.tile[i]
+	}
+	return Volume(grid, 1)
+}
+
+// reserve, on every rank, sets space aside for the chunks from first on, if they suit that.
+func (d *Dataset) reserve(first, least int) {
+	e := d.e
+	if e.alone() || d.pipeline != nil || d.hasHeap || d.fill != nil {
+		return
+	}
+	count, ok := d.chunkCount()
+	if count -= first; !ok || count <= 0 || count > min(mostReserved/d.tileBytes(), 1<<24)*e.comm.Size() ||
+		count*d.tileBytes() < least {
+		return
+	}
+	addr, ok := e.store.Reserve(count * d.tileBytes())
+	if !ok {
+		return
+	}
+	r, all := &reservation{dataset: d.addr, first: first, count: count, addr: addr, size: d.tileBytes()}, &e.reservations
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byDataset == nil {
+		all.byDataset = map[int][]*reservation{}
+	}
+	all.byDataset[d.addr] = append(all.byDataset[d.addr], r)
+	all.all = append(all.all, r)
+}
+
+// reserved returns the reservation that holds a chunk, or nil.
+func (d *Dataset) reserved(key int) *reservation {
+	if d.pipeline != nil {
+		return nil
+	}
+	all := &d.e.reservations
+	all.mu.RLock()
+	defer all.mu.RUnlock()
+	list := all.byDataset[d.addr]
+	i := sort.Search(len(list), func(i int) bool { return key < list[i].first+list[i].count })
+	if i < len(list) && key >= list[i].first {
+		return list[i]
+	}
+	return nil
+}
+
+// touch notes that a tile which is written in place holds data.
+func (d *Dataset) touch(key int) {
+	if !d.chunked() {
+		return
+	}
+	r := d.reserved(key)
+	r.once.Do(func() { r.written = make([]atomic.Uint64, (r.count+63)/64) })
+	r.written[(key-r.first)/64].Or(1 << ((key - r.first) % 64))
+	if !r.any.Load() {
+		r.any.Store(true)
+	}
+}
+
+// touched returns how many reservations hold chunks that the index lacks.
+func (all *reservations) touched() (n int) {
+	for _, r := range all.all {
+		if r.any.Load() {
+			n++
+		}
+	}
+	return n
+}
+
+// takeTouched calls fn for each chunk that this rank has touched, and forgets them.
+func (all *reservations) takeTouched(fn func(r *reservation, key int)) {
+	for _, r := range all.all {
+		if !r.any.Swap(false) {
+			continue
+		}
+		for i := range r.written {
+			for word := r.written[i].Swap(0); word != 0; word &= word - 1 {
+				fn(r, r.first+64*i+bits.TrailingZeros64(word))
+			}
+		}
+	}
+}
+
+// drop gives up a settled dataset's reservations.
+func (all *reservations) drop(dataset int) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byDataset[dataset] != nil {
+		delete(all.byDataset, dataset)
+		all.all = slices.DeleteFunc(all.all, func(r *reservation) bool { return r.dataset == dataset })
+	}
+}
+
+func (all *reservations) prune() {
+	if len(all.all) <= keptReservations {
+		return
+	}
+	all.all = slices.Clone(all.all[len(all.all)-keptReservations:])
+	clear(all.byDataset)
+	for _, r := range all.all {
+		all.byDataset[r.dataset] = append(all.byDataset[r.dataset], r)
+	}
+}

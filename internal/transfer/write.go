@@ -1,0 +1,281 @@
+package transfer
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/h5/h5/internal/chunkindex"
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/store"
+)
+
+// largeChunk is the size past which an unfiltered chunk is written in place rather than assembled.
+const largeChunk = 256 << 10
+
+// Write is an independent write.
+func (d *Dataset) Write(r *Request) error {
+	var j job
+	d.mu.RLock()
+	err := d.prepare(&j, r, true)
+	if err == nil {
+		j.explain(Independent, "no collective option was given")
+	}
+	if err != nil || j.n == 0 || !d.needsSpace() {
+		defer d.mu.RUnlock()
+		if err != nil {
+			return err
+		}
+		return j.writeNow()
+	}
+	d.mu.RUnlock()
+	d.mu.Lock()
+	if !d.needsSpace() { // another goroutine was first
+		d.mu.Unlock()
+		return d.Write(r)
+	}
+	if whole, _ := Volume(d.shape, 1); j.linear && j.n == whole {
+		defer d.mu.Unlock()
+		return j.writeFirst()
+	}
+	err = d.allocate()
+	d.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return j.writeNow()
+}
+
+// needsSpace reports whether a lone rank must allocate before it writes.
+func (d *Dataset) needsSpace() bool { return d.e.alone() && d.unallocated() }
+
+func (d *Dataset) unallocated() bool {
+	return d.desc.Layout.Class == format.Contiguous && d.start == format.Undefined
+}
+
+// writeFirst writes all of a dataset that has no space yet, which spares filling it.
+func (j *job) writeFirst() error {
+	d, s := j.d, j.d.e.store
+	n := j.n * d.size
+	d.start, _ = s.AllocData(n)
+	err := j.writeNow()
+	if err != nil {
+		s.Free(d.start, n)
+		d.start = format.Undefined
+	}
+	return err
+}
+
+// allocate gives a contiguous dataset its space and fills it. Every rank calls it.
+func (d *Dataset) allocate() error {
+	n, err := d.bytes()
+	if err != nil || n == 0 {
+		return err
+	}
+	addr, zeros := d.e.store.AllocData(n)
+	if !zeros || d.fill != nil {
+		// Each rank fills a share, and none goes on until all have: filling never races with a write.
+		c, elements := d.e.comm, n/d.size
+		portion := (elements + c.Size() - 1) / c.Size()
+		first := min(c.Rank()*portion, elements)
+		err = d.fillRange(addr+first*d.size, min(portion, elements-first))
+		if err == nil {
+			err = d.e.store.Offer()
+		}
+		if err = c.Agree("fill", "a dataset", err, nil, nil); err == nil {
+			err = d.e.store.Accept()
+		}
+	}
+	if err == nil {
+		d.start = addr
+	}
+	return err
+}
+
+// fillRange writes the fill value to n elements at addr.
+func (d *Dataset) fillRange(addr, n int) error {
+	most := max(sliceBytes/d.size, 1)
+	var starts []int
+	for i := 0; i < n; i += most {
+		starts = append(starts, i)
+	}
+	return d.e.writeFailure(each(d.e, nil, starts, func(w *worker, i *int) error {
+		window := sized(&w.window, min(most, n-*i)*d.size)
+		d.fillBytes(window)
+		return w.writeAt(window, addr+*i*d.size, true)
+	}))
+}
+
+// writeFailure makes a fault during a write as final as any other failed write.
+func (e *Engine) writeFailure(err error) error {
+	if err != nil && errors.Is(err, store.ErrFault) {
+		return e.store.Fail(err)
+	}
+	return err
+}
+
+// writeNow does a write without the help of other ranks.
+func (j *job) writeNow() error {
+	d, e := j.d, j.d.e
+	if n := j.n * d.size; j.linear && d.start != format.Undefined && n > sliceBytes {
+		e.store.Prepare(d.start+j.first*d.size, n, n)
+	}
+	if !e.alone() {
+		return e.writeFailure(j.eachPiece((*worker).writeOrLog))
+	}
+	err := j.eachPiece((*worker).writeOwned)
+	if err == nil && d.chunked() && e.dirty.over(dirtyLimit) {
+		err = e.storeDirty(dirtyLimit / 2)
+	}
+	return e.writeFailure(err)
+}
+
+// writeOwned writes a piece of a tile that this rank owns.
+func (w *worker) writeOwned(p piece) error {
+	if err := w.writeTile(&p); err != nil || !w.e.dirty.over(2*dirtyLimit) {
+		return err
+	}
+	return w.evict(dirtyLimit)
+}
+
+func (w *worker) writeTile(p *piece) error {
+	d, s := w.j.d, w.e.store
+	key := d.key(p.tile)
+	lock := d.tileLock(key)
+	lock.Lock()
+	defer lock.Unlock()
+	switch {
+	case d.start != format.Undefined:
+		return w.writePlain(p, d.start+d.sliceOffset(p.tile))
+	case !d.chunked():
+		return w.move(p, d.ownCompact(), 0)
+	}
+	if chunk := w.e.dirty.find(d, key); chunk != nil {
+		return w.writeDirty(p, chunk)
+	}
+	covered := p.covers(d.inside(p.tile))
+	if d.pipeline == nil {
+		entry, _, err := d.locate(p.tile, key)
+		switch missing := entry.Addr == format.Undefined; {
+		case err != nil:
+			return err
+		case !missing && s.Fresh(entry.Addr):
+			return w.writePlain(p, entry.Addr)
+		case p.covers(d.volume), (missing || covered) && d.tileBytes() >= largeChunk:
+			return w.writeNewChunk(p)
+		}
+	}
+	if err := d.holdable(); err != nil {
+		return err
+	}
+	// The last chunk of a growing dataset is covered for now, but more will follow.
+	if covered && (p.len() == d.volume || !d.growing(p.tile)) {
+		tile, err := w.assemble(d, p.tile, nil, p)
+		if err != nil {
+			return err
+		}
+		return w.storeChunk(d, p.tile, tile)
+	}
+	chunk := &dirtyChunk{d: d, key: key, tile: slices.Clone(p.tile), data: w.e.dirty.buffer(d.tileBytes())}
+	if err := w.load(d, p.tile, chunk.data); err != nil {
+		return err
+	}
+	w.e.dirty.add(chunk)
+	return w.writeDirty(p, chunk)
+}
+
+// growing reports whether Append may add to a tile.
+func (d *Dataset) growing(tile []int) bool {
+	most := d.desc.Space.MaxDims
+	return (tile[0]+1)*d.tile[0] > d.shape[0] && most != nil && most[0] != d.shape[0]
+}
+
+// ownCompact returns compact data that may be changed, which the description's may not.
+func (d *Dataset) ownCompact() []byte {
+	if len(d.compact) > 0 && &d.compact[0] == &d.desc.Layout.Data[0] {
+		d.compact = slices.Clone(d.compact)
+	}
+	return d.compact
+}
+
+func (w *worker) writeDirty(p *piece, chunk *dirtyChunk) error {
+	if err := w.move(p, chunk.data, 0); err != nil {
+		return err
+	}
+	d := chunk.d
+	if chunk.written += p.len(); chunk.written < d.volume || chunk.written > d.volume {
+		return nil
+	}
+	return w.storeDirtyChunk(chunk) // probably complete
+}
+
+// writeNewChunk gives an unfiltered chunk new space and writes a piece straight into it.
+func (w *worker) writeNewChunk(p *piece) error {
+	d := w.j.d
+	addr, zeros := w.e.store.AllocData(d.tileBytes())
+	if !p.covers(d.volume) && (!zeros || d.fill != nil) {
+		if err := d.fillRange(addr, d.volume); err != nil {
+			return err
+		}
+	}
+	if err := w.writePlain(p, addr); err != nil {
+		return err
+	}
+	return d.record(p.tile, chunkindex.Entry{Addr: addr, Size: d.tileBytes()})
+}
+
+// encode returns a chunk as it is to be stored, appended to dst if it has filters.
+func (w *worker) encode(d *Dataset, dst, tile []byte) ([]byte, uint32, error) {
+	if d.pipeline == nil {
+		return tile, 0, nil
+	}
+	defer w.clock.stop(w.clock.start(), &w.counts.Filter)
+	return d.pipeline.Encode(dst, tile, &w.codec)
+}
+
+// storeChunk filters a chunk that this rank owns, and stores it at a new address.
+func (w *worker) storeChunk(d *Dataset, tile []int, data []byte) error {
+	stored, mask, err := w.encode(d, w.stored[:0], data)
+	if err != nil {
+		return chunkError(tile, chunkindex.Entry{}, err)
+	}
+	if d.pipeline != nil {
+		w.stored = stored
+	}
+	return w.storeEncoded(d, tile, stored, mask)
+}
+
+func (w *worker) storeEncoded(d *Dataset, tile []int, stored []byte, mask uint32) error {
+	entry := chunkindex.Entry{Size: len(stored), Mask: mask}
+	if d.pipeline == nil {
+		entry.Addr, _ = w.e.store.AllocData(len(stored))
+	} else {
+		entry.Addr = w.e.store.Alloc(len(stored))
+	}
+	if err := w.writeAt(stored, entry.Addr, true); err != nil {
+		return err
+	}
+	return d.record(tile, entry)
+}
+
+// record, on the committer, enters a chunk in the index and frees the one that it replaces.
+func (d *Dataset) record(tile []int, entry chunkindex.Entry) error {
+	old, err := d.index.Put(tile, entry)
+	if err != nil {
+		return chunkError(tile, entry, err)
+	}
+	d.dropped(old, entry.Addr)
+	return nil
+}
+
+// dropped frees a chunk that the index no longer holds, unless it lives on at addr.
+func (d *Dataset) dropped(old chunkindex.Entry, addr int) {
+	if !d.reindex.Load() {
+		d.reindex.Store(true)
+	}
+	if old.Addr != format.Undefined && old.Addr != addr {
+		d.e.decoded.forget(old.Addr)
+		d.e.store.Free(old.Addr, old.Size)
+	}
+}

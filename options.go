@@ -1,0 +1,70 @@
+package h5
+
+import (
+	"cmp"
+
+	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/store"
+	"github.com/h5/h5/vfs"
+)
+
+// FileOption changes how a file is created or opened.
+type FileOption func(*fileOptions)
+
+type fileOptions struct {
+	store.Options
+	readWrite  bool
+	maxWriters int
+	limits     Limits
+	err        error
+}
+
+// Parallel shares the file among the ranks of c, all of which make the call.
+func Parallel(c *comm.Comm) FileOption {
+	return func(o *fileOptions) {
+		if o.Comm = c; c == nil {
+			o.err = invalid("Parallel was given a nil Comm")
+		}
+	}
+}
+
+// ReadWrite lets Open's caller change the file. A second writer is refused.
+func ReadWrite() FileOption { return func(o *fileOptions) { o.readWrite = true } }
+
+// NoSync keeps Flush and Close from waiting for the disk. What they publish still survives a kill
+// and a full disk, but not a power cut.
+func NoSync() FileOption { return func(o *fileOptions) { o.NoSync = true } }
+
+// Storage puts the file in fs rather than where vfs.Default would.
+func Storage(fs vfs.FS) FileOption { return func(o *fileOptions) { o.FS = fs } }
+
+// Align starts data of at least half that many bytes on a multiple of bytes, such as a stripe size.
+// Across several nodes the default is the file system's block size.
+func Align(bytes int) FileOption {
+	return func(o *fileOptions) {
+		if o.Align = bytes; bytes < 0 || bytes > 1<<32 {
+			o.err = invalid("an alignment of %d bytes is not between 0 and 4 GiB", bytes)
+		}
+	}
+}
+
+// MaxWriters lets at most n ranks write contiguous or unfiltered data at once in a collective call.
+func MaxWriters(n int) FileOption { return func(o *fileOptions) { o.maxWriters = n } }
+
+// UserBlock makes Create start the file with data, padded to a power of two of at least 512 bytes.
+func UserBlock(data []byte) FileOption { return func(o *fileOptions) { o.UserBlock = data } }
+
+// Limits bound what a file can make h5 do. Past one, a call fails at once with ErrLimit.
+// A zero field keeps its default.
+type Limits struct {
+	ChunkBytes int // of a chunk that must be held in memory whole; 2 GiB
+	ReadBytes  int // that Read and ReadAttr allocate for their result; 16 GiB
+	LinkChain  int // soft and external links followed in one path; 64
+}
+
+// WithLimits replaces the default limits.
+func WithLimits(l Limits) FileOption { return func(o *fileOptions) { o.limits = l } }
+
+func (l Limits) withDefaults() Limits {
+	return Limits{cmp.Or(l.ChunkBytes, 2<<30), cmp.Or(l.ReadBytes, 16<<30), cmp.Or(l.LinkChain, 64)}
+}
