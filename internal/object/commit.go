@@ -1,0 +1,328 @@
+package object
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/store"
+)
+
+// commit is the state of one call of Commit.
+type commit struct {
+	encoder
+	g     *Graph
+	list  []message // scratch
+	infos []byte    // scratch for the info messages in list
+	freed []extent
+	moves bool // some published object gains a link
+
+}
+
+// Commit writes, queues and frees all that the edits call for. The committer alone calls it, and
+// then commits the store. Every rank calls Reset before it uses the graph again.
+//
+// Fresh objects are written where nothing points yet. Published ones change by flips, in an order
+// that keeps two promises at every instant: no link count is too low, and an object that can be
+// reached both before and after the commit can be reached during it.
+func (g *Graph) Commit() error {
+	g.beginEdit()
+	defer g.endEdit()
+	g.sweep()
+	c := commit{g: g, encoder: encoder{store: g.store}, freed: g.transient}
+	g.transient = nil
+	for _, n := range g.dirty {
+		for target, gained := range n.holds {
+			if gained > 0 && !n.dead && !target.fresh {
+				target.peak += gained
+				c.moves = c.moves || target.kind != KindDatatype || n.kind == KindGroup
+			}
+		}
+	}
+	for _, n := range g.dirty {
+		var err error
+		switch {
+		case n.dead:
+			err = c.bury(n)
+		case n.fresh:
+			err = c.create(n)
+		default:
+			err = c.publish(n)
+		}
+		if err != nil {
+			return n.wrap(err)
+		}
+	}
+	// Freeing comes last, because space that was never published can be reused at once.
+	for _, e := range c.freed {
+		g.store.Free(e.addr, e.size)
+	}
+	return g.store.Err()
+}
+
+// free frees what visit lists, or nothing if the structure turns out to be damaged.
+func (c *commit) free(visit func(store.Visit) error) error {
+	before := len(c.freed)
+	err := visit(func(_ string, addr, size int) { c.freed = append(c.freed, extent{addr, size}) })
+	if err != nil {
+		c.freed = c.freed[:before]
+	}
+	if storageFailed(err) {
+		return err
+	}
+	return nil
+}
+
+func (c *commit) create(n *Node) error {
+	if d := n.dataset.Load(); d != nil && len(d.External) > 0 {
+		n.writeExternalNames(d.External)
+	}
+	s := n.spot()
+	messages, flags, err := c.contents(n, s)
+	if err == nil && n.links != nil {
+		messages, err = c.appendLinks(messages, n, n.links, s)
+	}
+	if err != nil {
+		return err
+	}
+	c.list = withCount(messages, n.count)
+	c.store.Write(n.addr, c.anchor(s.size, flags, nil, c.list))
+	return nil
+}
+
+func withCount(messages []message, count int) []message {
+	if count == 1 {
+		return messages
+	}
+	return slices.Insert(messages, 0, message{kind: uint16(format.MsgRefCount), flags: flagUnshareable, data: format.RefCount(count).Append(nil)})
+}
+
+// contents returns the messages and order flags that n's header is to have, except for changed links.
+func (c *commit) contents(n *Node, s spot) ([]message, uint8, error) {
+	list := c.list[:0]
+	c.infos = c.infos[:0]
+	relinked := n.links != nil && n.links.changed
+	for _, m := range n.messages {
+		switch format.MessageType(m.kind) {
+		case format.MsgLink, format.MsgLinkInfo, format.MsgSymbolTable:
+			if relinked {
+				continue
+			}
+		case format.MsgAttribute, format.MsgAttributeInfo:
+			if n.attrs.changed {
+				continue
+			}
+		}
+		list = append(list, m)
+	}
+	if !n.attrs.changed {
+		return upgrade(list, n, s), n.disk.flags & (headerTracksOrder | headerIndexesOrder), nil
+	}
+	var flags uint8
+	if n.attrs.tracked {
+		flags = headerTracksOrder
+	}
+	list, err := c.appendTable(list, &n.attrs, s)
+	return list, flags, err
+}
+
+// upgrade adds what the messages of a version 1 header lack to be those of version 2.
+func upgrade(list []message, n *Node, s spot) []message {
+	if !n.disk.old || s.split > 0 {
+		return list
+	}
+	list = slices.DeleteFunc(list, func(m message) bool { return m.is(format.MsgAttributeInfo) })
+	if find(list, format.MsgAttribute) == nil {
+		return list
+	}
+	return append(list, message{kind: uint16(format.MsgAttributeInfo), flags: flagUnshareable, data: format.AttributeInfo(noStorage).Append(nil)})
+}
+
+func (c *commit) appendLinks(list []message, n *Node, t *table, s spot) ([]message, error) {
+	if s.symbolic {
+		return c.appendSymbols(list, n, t)
+	}
+	if find(list, format.MsgGroupInfo) == nil {
+		list = append(list, defaultGroupInfo)
+	}
+	return c.appendTable(list, t, s)
+}
+
+// appendTable stores a changed table, and appends the messages that hold or locate it.
+func (c *commit) appendTable(list []message, t *table, s spot) ([]message, error) {
+	info, compact, err := c.storeTable(t, s.compactOnly&t.kind.part != 0)
+	if err != nil {
+		return nil, err
+	}
+	info.TrackOrder, info.MaxOrder = t.tracked, t.next
+	from, flags := len(c.infos), uint8(0)
+	switch {
+	case t.kind == linkTable:
+		c.infos = info.Append(c.infos)
+	case s.compactOnly&partAttributes == 0 && (len(compact) > 0 || info.Heap != format.Undefined):
+		c.infos, flags = format.AttributeInfo(info).Append(c.infos), flagUnshareable
+	}
+	if len(c.infos) > from {
+		list = append(list, message{kind: uint16(t.kind.info), flags: flags, data: c.infos[from:]})
+	}
+	for i := range compact {
+		e := &compact[i]
+		m := message{kind: uint16(t.kind.item), flags: e.flags, data: e.raw}
+		if t.kind == attributeTable {
+			m.order = uint16(min(e.order, lastAttrOrder))
+		}
+		list = append(list, m)
+	}
+	return list, nil
+}
+
+// storeTable returns either where the table is stored, or the entries that the header is to hold.
+func (c *commit) storeTable(t *table, compactOnly bool) (format.LinkInfo, []entry, error) {
+	d, _ := t.base.(*dense)
+	if t.layered() {
+		var err error
+		if d.worthRebuilding(t.entries) {
+			err = t.absorb()
+		}
+		if storageFailed(err) {
+			return noStorage, nil, err
+		}
+		if t.layered() {
+			info, err := d.apply(t.entries)
+			return info, nil, err
+		}
+	}
+	// A symbol table is left alone: entries in other groups may cache its addresses.
+	if d != nil {
+		if err := c.free(d.visit); err != nil {
+			return noStorage, nil, err
+		}
+	}
+	size, live := 0, t.entries[:0]
+	for _, e := range t.entries {
+		if e.raw != nil {
+			size, live = size+len(e.raw), append(live, e)
+		}
+	}
+	t.entries, t.index = live, nil
+	sortEntries(live, ByCreation, true)
+	if compactOnly || len(live) <= maxCompact && size <= maxCompactBytes {
+		return noStorage, live, nil
+	}
+	info, err := c.g.buildDense(t.kind, live)
+	return info, nil, err
+}
+
+// publish queues the flips that take a published object to its edited state.
+func (c *commit) publish(n *Node) error {
+	peak, count := n.disk.count+n.peak, n.count
+	if count <= 0 || count < peak && n.allow(partCount) != nil {
+		count = peak // too high only leaks
+	}
+	if !n.edited && peak == count && n.peak == 0 {
+		return nil
+	}
+	p := publisher{commit: c, n: n, spot: n.spot(), old: n.disk.old, flags: n.disk.flags, messages: n.disk.messages}
+	if n.peak > 0 {
+		p.recount(store.Prepare, peak)
+	}
+	if n.edited {
+		p.edit(peak)
+	}
+	if count < peak {
+		p.recount(store.Release, count)
+	}
+	if p.replaced {
+		c.freed = append(c.freed, n.disk.blocks...)
+		if p.spot.split == 0 {
+			c.freed = append(c.freed, extent{n.addr + p.spot.size, len(n.disk.first) - p.spot.size})
+		}
+	}
+	return p.err
+}
+
+// publisher takes one published header through its states. It keeps its first error.
+type publisher struct {
+	*commit
+	n        *Node
+	spot     spot
+	err      error
+	replaced bool
+
+	// The state after the flips so far.
+	old      bool
+	flags    uint8
+	messages []message
+	block    extent
+}
+
+func (p *publisher) flip(step store.Step, offset int, b []byte) {
+	p.err = cmp.Or(p.err, p.store.Flip(step, p.n.addr+offset, b))
+}
+
+func (p *publisher) recount(step store.Step, count int) {
+	if p.old {
+		p.flip(step, oldCountOffset, format.AppendUint(nil, count, 4))
+	} else {
+		p.replace(step, count)
+	}
+}
+
+func (p *publisher) edit(count int) {
+	n, step := p.n, store.Publish
+	if n == p.g.extension {
+		step = store.Prepare
+	}
+	messages, flags, err := p.contents(n, p.spot)
+	p.list, p.flags = messages, flags
+	if err == nil && n.links != nil && n.links.changed {
+		p.forgetRootCache()
+		if p.moves && p.carries(n, -1) {
+			if step = store.Retire; p.carries(n, 1) {
+				err = p.bridge(slices.Clone(messages), count)
+			}
+		}
+		if err == nil {
+			messages, err = p.appendLinks(messages, n, n.links, p.spot)
+		}
+	}
+	if p.messages, p.err = messages, cmp.Or(p.err, err); p.err == nil {
+		p.replace(step, count)
+	}
+}
+
+// replace queues the flip to p.messages.
+func (p *publisher) replace(step store.Step, count int) {
+	h, messages := &p.n.disk, p.messages
+	if p.old = p.old && p.spot.split > 0; !p.old {
+		messages = withCount(slices.Clone(messages), count)
+	}
+	if p.spot.split > 0 {
+		tail, total := p.split(h, p.spot, messages)
+		p.flip(step, p.spot.split, tail)
+		if p.old { // libhdf5 does not go by the number of messages, which may therefore lag
+			p.flip(step, 2, []byte{byte(total)})
+			p.flip(step, 3, []byte{byte(total >> 8)})
+		}
+	} else {
+		flags, extras := p.flags&(headerTracksOrder|headerIndexesOrder), []byte(nil)
+		if size := extrasSize(h.flags); p.spot.size >= leastTrackingAnchor+size {
+			flags |= h.flags & (headerHasTimes | headerHasLimits)
+			extras = h.first[prefixSize-1:][:size]
+		}
+		p.flip(step, 0, p.anchor(p.spot.size, flags, extras, messages))
+	}
+	if p.block.size > 0 {
+		p.g.transient = append(p.g.transient, p.block)
+	}
+	p.block, p.replaced = p.written, true
+}
+
+// forgetRootCache clears the copy of the root's symbol table addresses in an old superblock (III.C).
+func (p *publisher) forgetRootCache() {
+	const cacheSize = 24 // the type, a reserved field and the scratch-pad end the superblock
+	super := p.store.Superblock()
+	if _, ok := p.n.links.base.(*symbols); ok && super.Version < 2 && super.Root == p.n.addr {
+		p.err = cmp.Or(p.err, p.store.Flip(store.Prepare, len(super.Append(nil))-cacheSize, make([]byte, cacheSize)))
+	}
+}

@@ -1,0 +1,245 @@
+// Package object is the graph of groups, datasets and committed datatypes in a file: their headers,
+// links and attributes, the edits made to them, and the publishing of those edits.
+//
+// A Node is a header on disk plus pending edits. Edits touch no storage but AllocAnchor and give the
+// same result on every rank. Whatever could make an edit impossible is found when it is made, so
+// Commit fails only if the storage does. Section numbers refer to the HDF5 File Format
+// Specification, version 4.0.
+package object
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/store"
+)
+
+// cacheBytes bounds the headers that are kept only to save reading them again.
+const cacheBytes = 32 << 20
+
+// Graph holds the objects of one open file on one rank. It is safe for concurrent use.
+type Graph struct {
+	store *store.Store
+	sizes format.Sizes
+
+	// mu is held shared to read any node, and exclusively to edit one.
+	mu       sync.RWMutex
+	editing  bool        // suspends eviction, so that an edit's nodes stay current
+	dirty    []*Node     // in the order of their first edit
+	dead     []*Node     // datasets that Removed has yet to report
+	removals int         // objects that have died so far
+	removed  map[int]int // by address, the value of removals after the last death there
+	bytes    slab[byte]
+	messages slab[message]
+	entries  slab[entry]
+	fresh    slab[Node]
+	scratch  []byte
+
+	extension *Node    // the superblock extension, if it is to be rewritten
+	transient []extent // blocks that only the middle of the last commit pointed at
+
+	cacheMu    sync.Mutex
+	nodes      map[int]*Node
+	loaded     []*Node // candidates for eviction, oldest first
+	weight     int     // of loaded
+	cacheLimit int
+
+	shared sharedHeaps
+}
+
+type extent struct{ addr, size int }
+
+// NewGraph returns the objects of s.
+func NewGraph(s *store.Store) *Graph {
+	return &Graph{store: s, sizes: s.Sizes(), nodes: map[int]*Node{}, cacheLimit: cacheBytes}
+}
+
+// Node returns the object whose header is at addr.
+func (g *Graph) Node(addr int) (*Node, error) {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.node(addr)
+}
+
+// Root returns the root group.
+func (g *Graph) Root() (*Node, error) { return g.Node(g.rootAddr()) }
+
+func (g *Graph) rootAddr() int { return g.store.Superblock().Root }
+
+var errRemoved = errs.New(fs.ErrNotExist, "object was removed")
+
+// node needs g.mu, in either mode.
+func (g *Graph) node(addr int) (*Node, error) {
+	g.cacheMu.Lock()
+	n := g.nodes[addr]
+	g.cacheMu.Unlock()
+	switch {
+	case n == nil:
+	case n.dead:
+		return nil, errRemoved
+	default:
+		n.use()
+		return n, nil
+	}
+	n = &Node{g: g, addr: addr, born: g.removals}
+	if err := n.disk.load(g.store, addr); err != nil {
+		return nil, n.wrap(err)
+	}
+	n.messages, n.count, n.kind = n.disk.messages, n.disk.count, classify(n.disk.messages)
+	return g.remember(n), nil
+}
+
+// remember caches n, unless another goroutine loaded the object first, and returns the one to use.
+func (g *Graph) remember(n *Node) *Node {
+	g.cacheMu.Lock()
+	defer g.cacheMu.Unlock()
+	if first := g.nodes[n.addr]; first != nil {
+		return first
+	}
+	if !g.editing {
+		g.evict()
+	}
+	g.nodes[n.addr], g.loaded, g.weight = n, append(g.loaded, n), g.weight+n.disk.weight()
+	return n
+}
+
+// evict drops the oldest clean nodes, giving those in use a second chance.
+func (g *Graph) evict() {
+	for chances := len(g.loaded); g.weight > g.cacheLimit; chances-- {
+		n := g.loaded[0]
+		g.loaded[0], g.loaded = nil, g.loaded[1:]
+		if !n.dirty && chances > 0 && n.used.Swap(false) {
+			g.loaded = append(g.loaded, n)
+			continue
+		}
+		g.weight -= n.disk.weight()
+		if !n.dirty {
+			n.stale.Store(true)
+			delete(g.nodes, n.addr)
+		}
+	}
+}
+
+// current returns the node at addr, unless the object that was there at the given time has died.
+func (g *Graph) current(addr, born int) (*Node, error) {
+	if g.removed[addr] > born {
+		return nil, errRemoved
+	}
+	return g.node(addr)
+}
+
+func (g *Graph) beginEdit() {
+	g.mu.Lock()
+	g.editing = true
+}
+
+func (g *Graph) endEdit() {
+	g.editing = false
+	g.mu.Unlock()
+}
+
+// Dirty reports whether there are edits to commit.
+func (g *Graph) Dirty() bool {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return len(g.dirty) > 0
+}
+
+// Reset forgets all edits and cached headers. Every rank calls it after a commit, and a reader
+// calls it to catch up with a writer.
+func (g *Graph) Reset() {
+	g.beginEdit()
+	defer g.endEdit()
+	g.sweep()
+	for _, list := range [][]*Node{g.dirty, g.loaded} {
+		for _, n := range list {
+			if n.dirty { // handles keep their node, which should not keep the edits
+				n.messages, n.links, n.attrs, n.holds = nil, nil, table{}, nil
+			}
+			n.stale.Store(true)
+		}
+	}
+	g.dirty, g.dead, g.loaded, g.weight, g.extension = nil, nil, nil, 0, nil
+	g.bytes, g.messages, g.entries, g.fresh = slab[byte]{}, slab[message]{}, slab[entry]{}, slab[Node]{}
+	g.nodes = map[int]*Node{}
+	g.shared.heaps = nil
+}
+
+// Ref is what a handle keeps of an object. It outlasts Reset and eviction. Node is safe for
+// concurrent use, but a Ref must not be copied during a call.
+type Ref struct {
+	g          *Graph
+	addr, born int
+	node       unsafe.Pointer // *Node; not an atomic.Pointer, so that a Ref can be copied
+}
+
+// Ref returns a reference to the object that is at addr, without reading it.
+func (g *Graph) Ref(addr int) Ref {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return Ref{g: g, addr: addr, born: g.removals}
+}
+
+// Addr returns the address of the object's header.
+func (r *Ref) Addr() int { return r.addr }
+
+// Node returns the object, or fs.ErrNotExist if it was removed.
+func (r *Ref) Node() (*Node, error) {
+	if n := (*Node)(atomic.LoadPointer(&r.node)); n != nil && !n.stale.Load() {
+		return n, nil
+	}
+	return r.reload()
+}
+
+func (r *Ref) reload() (*Node, error) {
+	r.g.mu.RLock()
+	defer r.g.mu.RUnlock()
+	n, err := r.g.current(r.addr, r.born)
+	atomic.StorePointer(&r.node, unsafe.Pointer(n))
+	return n, err
+}
+
+// slab carves many small slices from few allocations.
+type slab[T any] struct {
+	rest []T
+	size int
+}
+
+// take returns n zero elements.
+func (s *slab[T]) take(n int) []T {
+	const most = 32 << 10
+	if n > len(s.rest) {
+		var element T
+		s.size = min(2*s.size+4*n, most/int(unsafe.Sizeof(element)))
+		if n > s.size/4 {
+			return make([]T, n)
+		}
+		s.rest = make([]T, s.size)
+	}
+	taken := s.rest[:n:n]
+	s.rest = s.rest[n:]
+	return taken
+}
+
+// keep returns a lasting copy of b, which was appended to g.scratch[:0].
+func (g *Graph) keep(b []byte) []byte {
+	const largestScratch = 64 << 10
+	if len(b) > largestScratch {
+		g.scratch = nil
+		return slices.Clip(b)
+	}
+	g.scratch = b[:0]
+	kept := g.bytes.take(len(b))
+	copy(kept, b)
+	return kept
+}
+
+func needsRepack(reason string, args ...any) error {
+	return errs.Unsupported("%s; make an editable copy with h5 repack", fmt.Sprintf(reason, args...))
+}

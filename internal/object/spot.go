@@ -1,0 +1,177 @@
+package object
+
+import (
+	"io/fs"
+	"math"
+
+	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/store"
+)
+
+// part is a set of things in a header that edits change.
+type part uint8
+
+const (
+	partLinks part = 1 << iota
+	partAttributes
+	partDescription
+	partCount
+	partOthers
+	allParts = 1<<iota - 1
+)
+
+const (
+	prefixSize       = len(headerSignature) + 3 // with a one-byte size, and no times or limits
+	continuationSize = 16
+	// leastAnchor holds a prefix, one continuation and a checksum.
+	leastAnchor = prefixSize + 4 + continuationSize + checksumSize
+	// leastTrackingAnchor also has room for the creation order in front of the continuation.
+	leastTrackingAnchor = leastAnchor + 2
+)
+
+// spot says how a header can be replaced by one write within a sector.
+//
+// Normally its first bytes become an anchor. If too few of them lie before the end of the sector,
+// the header is split instead: it keeps its version, its size and all bytes in the first sector, and
+// the write is confined to the second. Messages that start in the first sector are then pinned in
+// their places, and all others go to the continuation.
+type spot struct {
+	size        int  // of the anchor
+	split       int  // if not 0, the bytes that lie in the first sector
+	pinnedEnd   int  // of the messages that start there
+	continued   bool // one of them is a continuation
+	denied      part
+	tracks      part // may start to track creation order
+	compactOnly part // can never go dense
+	symbolic    bool // the group has to remain a symbol table
+}
+
+func (n *Node) spot() spot {
+	s := spot{size: store.AnchorSize, tracks: allParts}
+	if n.fresh {
+		return s
+	}
+	h := &n.disk
+	room := store.SectorSize - (n.g.store.Base()+n.addr)%store.SectorSize
+	s.size = min(s.size, room, len(h.first))
+	switch {
+	case s.size >= leastTrackingAnchor:
+	case s.size >= leastAnchor && !h.tracksOrder():
+		s.tracks = partLinks
+	case room < len(h.first):
+		s = n.splitSpot(room)
+	default:
+		s.denied = allParts
+	}
+	if h.old { // the count is in the prefix, and no checksum covers it
+		s.denied &^= partCount
+		if room > oldCountOffset && room < oldCountOffset+4 {
+			s.denied |= partCount
+		}
+	}
+	return s
+}
+
+func (n *Node) splitSpot(room int) spot {
+	h := &n.disk
+	s := spot{split: room, pinnedEnd: int(h.start), tracks: partLinks}
+	if h.old {
+		s.compactOnly = partAttributes
+	}
+	rest, padded := h.body(), false
+	for s.pinnedEnd < room && len(rest) >= h.overhead() {
+		var m message
+		m, rest, _ = h.next(rest) // parsed before
+		s.pin(n, &m, room-s.pinnedEnd-h.overhead())
+		s.pinnedEnd += h.overhead() + len(m.data)
+		padded = padded || m.is(format.MsgNil)
+	}
+	spare := len(rest)
+	if !s.continued {
+		spare -= h.overhead() + continuationSize
+	}
+	gap := spare > 0 && spare < h.overhead()
+	if s.pinnedEnd < room || spare < 0 || spare > maxMessage || gap && (padded || h.old) ||
+		h.old && spare%8 != 0 || !h.old && len(h.first) > room+store.SectorSize ||
+		s.pinnedEnd+2*h.overhead()+continuationSize > room+store.SectorSize {
+		s.denied = allParts
+		if s.symbolic && len(h.messages) == 1 { // the message itself is all that has to change
+			s.denied &^= partLinks
+		}
+	}
+	return s
+}
+
+// pin notes what follows from m staying in its place, with its first bytes fixed.
+func (s *spot) pin(n *Node, m *message, fixed int) {
+	switch format.MessageType(m.kind) {
+	case format.MsgContinuation:
+		if fixed > 0 || s.continued {
+			s.denied = allParts
+		}
+		s.continued = true
+	case format.MsgRefCount:
+		s.denied = allParts
+	case format.MsgDataspace:
+		var layout format.Layout
+		var err error
+		decodeInto(&layout, n, format.MsgLayout, format.DecodeLayout, &err)
+		if fixed > dimsOffset(m.data) && layout.Class >= format.Chunked || m.flags&flagShared != 0 {
+			s.denied |= partDescription
+		}
+	case format.MsgLinkInfo:
+		s.tracks = 0
+		info, err := format.DecodeLinkInfo(m.data, n.g.sizes)
+		switch {
+		case err != nil, info.IndexOrder && fixed > 1, fixed > 2 && (info.TrackOrder || info.Heap != format.Undefined):
+			s.denied |= partLinks
+		case fixed > 2:
+			s.compactOnly |= partLinks
+		}
+	case format.MsgSymbolTable:
+		if s.symbolic, s.tracks = fixed <= 0, 0; !s.symbolic {
+			s.denied |= partLinks
+		}
+	case format.MsgLink:
+		s.denied |= partLinks
+	case format.MsgAttribute, format.MsgAttributeInfo:
+		s.denied |= partAttributes
+	case format.MsgLayout, format.MsgFillValue, format.MsgOldFillValue:
+		s.denied |= partDescription
+	case format.MsgComment:
+		s.denied |= partOthers
+	case format.MsgFileSpaceInfo:
+		if fixed > 0 {
+			s.denied |= partOthers
+		}
+	}
+}
+
+var errReadOnly = errs.New(fs.ErrPermission, "the file is open read-only")
+
+// allow returns the reason why a part of the header cannot be changed, or nil.
+func (n *Node) allow(p part) error {
+	if n.fresh {
+		return nil
+	}
+	if !n.g.store.Writable() {
+		return errReadOnly
+	}
+	if err := n.g.checkSizes(); err != nil {
+		return err
+	}
+	for _, m := range n.disk.messages {
+		if m.unknown() && m.flags&flagNeededToWrite != 0 || m.kind > math.MaxUint8 {
+			return needsRepack("the header at %#x cannot be changed without knowing message type %d", n.addr, m.kind)
+		}
+	}
+	if n.spot().denied&p != 0 {
+		return n.crossesSector()
+	}
+	return nil
+}
+
+func (n *Node) crossesSector() error {
+	return needsRepack("the header at %#x is too small, or too near the end of a sector, to be changed safely", n.addr)
+}

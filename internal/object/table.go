@@ -1,0 +1,395 @@
+package object
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/h5/h5/internal/btree"
+	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/heap"
+	"github.com/h5/h5/internal/store"
+)
+
+// Order is the order of a listing.
+type Order int
+
+// The orders. Where creation order is not tracked, ByCreation is the order of storage.
+const (
+	ByName Order = iota
+	ByCreation
+)
+
+const (
+	maxCompact      = 8       // entries that stay in the header
+	maxCompactBytes = 8 << 10 // a continuation is copied at every change, so it must stay small
+	lastAttrOrder   = math.MaxUint16
+)
+
+// tableKind is what differs between the storage of links and of attributes.
+type tableKind struct {
+	what                 string
+	item, info           format.MessageType
+	part                 part
+	heap                 heap.Kind
+	treeType             int
+	recordSize           int // of the name index (III.A.2, types 5 and 8)
+	idAt, idSize, hashAt int
+}
+
+var (
+	linkTable = &tableKind{
+		what: "link", item: format.MsgLink, info: format.MsgLinkInfo, part: partLinks, heap: heap.Links,
+		treeType: btree.LinkNames, recordSize: 11, idAt: 4, idSize: 7, hashAt: 0,
+	}
+	attributeTable = &tableKind{
+		what: "attribute", item: format.MsgAttribute, info: format.MsgAttributeInfo, part: partAttributes, heap: heap.Attributes,
+		treeType: btree.AttributeNames, recordSize: 17, idAt: 0, idSize: 8, hashAt: 13,
+	}
+)
+
+// entry is a link or an attribute, kept encoded.
+type entry struct {
+	name    string
+	raw     []byte // the message; nil once removed
+	order   int
+	flags   uint8 // of the message
+	pending bool  // set since the last commit
+	shadows bool  // the table's base has an entry of this name
+}
+
+// base is storage outside the header.
+type base interface {
+	find(name string) (e entry, ok bool, err error)
+	all() ([]entry, error) // in the order of storage
+	visit(fn store.Visit) error
+}
+
+// table holds the links or the attributes of one object.
+type table struct {
+	kind     *tableKind // nil until loaded
+	base     base
+	entries  []entry        // all there are, or, over a base that is not absorbed, the edits
+	index    map[string]int // into entries, once there are many
+	departed []entry        // published links that were removed
+	next     int            // creation order
+	tracked  bool
+	absorbed bool // entries has taken in the base
+	owned    bool // ready for edits
+	changed  bool
+}
+
+// parse makes an entry of a message, which may be kept in the heap of shared messages.
+func (g *Graph) parse(kind *tableKind, m *message) (entry, error) {
+	e := entry{order: int(m.order), flags: m.flags &^ flagShared}
+	var name []byte
+	var err error
+	if e.raw, _, err = g.contents(m); err != nil {
+		return e, err
+	}
+	if kind == linkTable {
+		name, err = format.LinkName(e.raw)
+		e.order = linkOrder(e.raw)
+	} else {
+		name, err = format.AttributeName(e.raw)
+	}
+	e.name = unsafe.String(unsafe.SliceData(name), len(name)) // messages never change
+	return e, err
+}
+
+// table returns the loaded table of a kind. It needs n.mu, or the graph to itself.
+func (n *Node) table(kind *tableKind) (*table, error) {
+	t := &n.attrs
+	if kind == linkTable {
+		if err := n.expect(KindGroup); err != nil {
+			return nil, err
+		}
+		if n.links == nil {
+			n.links = new(table)
+		}
+		t = n.links
+	}
+	if t.kind == nil {
+		if err := t.load(n, kind); err != nil {
+			*t = table{}
+			return nil, n.wrap(err)
+		}
+	}
+	return t, nil
+}
+
+func (t *table) load(n *Node, kind *tableKind) (err error) {
+	t.kind = kind
+	info, err := n.info(kind)
+	if err != nil {
+		return err
+	}
+	t.tracked, t.next = info.TrackOrder, info.MaxOrder
+	if t.base, err = n.openBase(kind, info); t.base != nil || err != nil {
+		return err
+	}
+	count := 0
+	for i := range n.disk.messages {
+		if n.disk.messages[i].is(kind.item) {
+			count++
+		}
+	}
+	t.entries = make([]entry, 0, count)
+	for i := range n.disk.messages {
+		if m := &n.disk.messages[i]; m.is(kind.item) {
+			e, err := n.g.parse(kind, m)
+			if err != nil {
+				return err
+			}
+			t.entries = append(t.entries, e)
+		}
+	}
+	return nil
+}
+
+var noStorage = format.LinkInfo{Heap: format.Undefined, NameIndex: format.Undefined, OrderIndex: format.Undefined}
+
+// info decodes the link or attribute info message on disk.
+func (n *Node) info(kind *tableKind) (format.LinkInfo, error) {
+	m := find(n.disk.messages, kind.info)
+	switch {
+	case m != nil && kind == linkTable:
+		return format.DecodeLinkInfo(m.data, n.g.sizes)
+	case m == nil || n.disk.old: // version 1 headers have compact attributes only
+		return noStorage, nil
+	}
+	info, err := format.DecodeAttributeInfo(m.data, n.g.sizes)
+	return format.LinkInfo(info), err
+}
+
+// openBase returns nil if the entries are in the header.
+func (n *Node) openBase(kind *tableKind, info format.LinkInfo) (base, error) {
+	if info.Heap != format.Undefined {
+		return n.g.openDense(kind, info)
+	}
+	if kind == linkTable && !n.fresh && find(n.disk.messages, kind.info) == nil {
+		return n.g.openSymbols(find(n.disk.messages, format.MsgSymbolTable))
+	}
+	return nil, nil
+}
+
+// layered reports whether entries holds only the edits to base.
+func (t *table) layered() bool { return t.base != nil && !t.absorbed }
+
+// position returns where entries has name, removed or not, or -1.
+func (t *table) position(name string) int {
+	const searchable = 16
+	if t.index == nil && len(t.entries) > searchable {
+		t.index = make(map[string]int, 4*len(t.entries))
+		for i, e := range slices.Backward(t.entries) {
+			t.index[e.name] = i
+		}
+	}
+	if t.index != nil {
+		if i, ok := t.index[name]; ok {
+			return i
+		}
+		return -1
+	}
+	for i := range t.entries {
+		if t.entries[i].name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// place is the result of a search, and where put records a change.
+type place struct {
+	entry     // raw is nil if there is none
+	at    int // in entries, or -1
+}
+
+func (t *table) find(name string) (place, error) {
+	if i := t.position(name); i >= 0 {
+		return place{t.entries[i], i}, nil
+	}
+	if !t.layered() {
+		return place{at: -1}, nil
+	}
+	e, ok, err := t.base.find(name)
+	e.shadows = ok
+	return place{e, -1}, err
+}
+
+// put records e, which may be a removal, at the place found for its name.
+func (t *table) put(g *Graph, p place, e entry) {
+	e.shadows, e.pending, t.changed = p.shadows, true, true
+	if p.at >= 0 {
+		t.entries[p.at] = e
+		return
+	}
+	if t.entries == nil {
+		t.entries = g.entries.take(3)[:0]
+	}
+	if t.index != nil {
+		t.index[e.name] = len(t.entries)
+	}
+	t.entries = append(t.entries, e)
+}
+
+// list returns a copy of the entries.
+func (t *table) list(order Order) (all []entry, err error) {
+	if t.layered() {
+		if all, err = t.base.all(); err != nil {
+			return nil, err
+		}
+		if len(t.entries) > 0 {
+			all = slices.DeleteFunc(all, func(e entry) bool { return t.position(e.name) >= 0 })
+		}
+	}
+	all = slices.Grow(all, len(t.entries))
+	for _, e := range t.entries {
+		if e.raw != nil {
+			all = append(all, e)
+		}
+	}
+	sortEntries(all, order, t.tracked || t.owned || t.kind == attributeTable)
+	return all, nil
+}
+
+func byName(a, b entry) int  { return strings.Compare(a.name, b.name) }
+func byOrder(a, b entry) int { return cmp.Compare(a.order, b.order) }
+
+func sortEntries(all []entry, order Order, numbered bool) {
+	switch {
+	case order == ByName:
+		slices.SortFunc(all, byName)
+	case numbered && !slices.IsSortedFunc(all, byOrder):
+		slices.SortStableFunc(all, byOrder)
+	}
+}
+
+// absorb reads the whole base into entries, in creation order and without removed ones.
+func (t *table) absorb() error {
+	all, err := t.list(ByCreation)
+	if err == nil {
+		t.entries, t.index, t.absorbed = all, nil, true
+	}
+	return err
+}
+
+// editable returns a table that is ready for edits. Storage that cannot be changed by copying is
+// read whole, so that any damage shows now, and is rebuilt at the commit.
+func (n *Node) editable(kind *tableKind) (*table, error) {
+	t, err := n.table(kind)
+	if err != nil || t.owned {
+		return t, err
+	}
+	if err := n.allow(kind.part); err != nil {
+		return nil, err
+	}
+	if d, ok := t.base.(*dense); ok && d.appendable() {
+		if t.owned = true; !t.tracked {
+			t.next = math.MaxInt32 // after all that is stored
+		}
+		return t, nil
+	}
+	if err := t.absorb(); err != nil {
+		return nil, n.wrap(err)
+	}
+	for i, e := range t.entries {
+		if t.position(e.name) != i {
+			return nil, n.wrap(errs.Corrupt("two %ss are named %q", kind.what, e.name))
+		}
+		t.next = max(t.next, e.order+1)
+	}
+	if !t.tracked {
+		t.tracked = n.spot().tracks&kind.part != 0 && (kind == linkTable || len(t.entries) < lastAttrOrder/2)
+		if err := t.renumber(n.g); err != nil {
+			return nil, n.wrap(err)
+		}
+	}
+	t.owned = true
+	return t, nil
+}
+
+// renumber gives the entries of an absorbed table the creation orders 0, 1, 2...
+func (t *table) renumber(g *Graph) error {
+	for i := range t.entries {
+		e := &t.entries[i]
+		if e.order = i; t.kind == linkTable {
+			l, err := format.DecodeLink(e.raw, format.Native)
+			if err != nil {
+				return err
+			}
+			l.Order, l.HasOrder = i, t.tracked
+			e.raw = g.keep(l.Append(g.scratch[:0]))
+		}
+	}
+	t.next = len(t.entries)
+	return nil
+}
+
+// read returns the entry of a name, with nil raw if there is none.
+func (n *Node) read(kind *tableKind, name string) (entry, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	t, err := n.table(kind)
+	if err != nil {
+		return entry{}, err
+	}
+	p, err := t.find(name)
+	return p.entry, n.wrap(err)
+}
+
+func (n *Node) readAll(kind *tableKind, order Order) ([]entry, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	t, err := n.table(kind)
+	if err != nil {
+		return nil, err
+	}
+	all, err := t.list(order)
+	return all, n.wrap(err)
+}
+
+// lookup decodes the entry of a name, if there is one.
+func lookup[T any](n *Node, kind *tableKind, name string, decode func(*Node, []byte) (T, error)) (T, bool, error) {
+	var e entry
+	value, err := view(n, func(n *Node) (value T, err error) {
+		if e, err = n.read(kind, name); err != nil || e.raw == nil {
+			return value, err
+		}
+		return decode(n, e.raw)
+	})
+	return value, err == nil && e.raw != nil, err
+}
+
+// decodeAll needs g.mu.
+func decodeAll[T any](n *Node, kind *tableKind, order Order, decode func(*Node, []byte) (T, error)) ([]T, error) {
+	all, err := n.readAll(kind, order)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]T, len(all))
+	for i := range all {
+		if values[i], err = decode(n, all[i].raw); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// Tracked reports whether the creation order of the links, and of the attributes, is recorded.
+func (n *Node) Tracked() (links, attrs bool, err error) {
+	_, err = view(n, func(n *Node) (struct{}, error) {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		t, err := n.table(attributeTable)
+		if attrs = err == nil && t.tracked; err == nil && n.kind == KindGroup {
+			t, err = n.table(linkTable)
+			links = err == nil && t.tracked
+		}
+		return struct{}{}, err
+	})
+	return links, attrs, err
+}
