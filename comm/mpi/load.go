@@ -35,12 +35,12 @@ var settings = map[string]string{
 	// PSM would take over the signals that Go turns into panics.
 	"HFI_NO_BACKTRACE":   "1",
 	"IPATH_NO_BACKTRACE": "1",
+	// Open MPI's vector code saturates sums of 8- and 16-bit integers, where its other code wraps around.
+	"OMPI_MCA_op": "^avx",
 	// Open MPI must not rewrite the gaps between the ranges that it writes.
 	"OMPI_MCA_fbtl_posix_write_datasieving": "0",
 	// On NFS it would lock whole files, and so wait for ever for the lock that marks the writer. 3 locks ranges.
 	"OMPI_MCA_fs_ufs_lock_algorithm": "3",
-	// Shared file pointers go unused, and would leave files beside the user's after a kill.
-	"OMPI_MCA_sharedfp": "^lockedfile,individual,sm",
 }
 
 func load(l launcher) (*library, error) {
@@ -178,6 +178,12 @@ func (l *library) explain(f function, code uintptr) error {
 		return errTruncated
 	}
 	err := fmt.Errorf("%s: %s", f.name, strings.Join(strings.Fields(unix.ByteSliceToString(text[:])), " "))
+	// ROMIO files most failures under MPI_ERR_IO, and gives their cause only in words.
+	for _, errno := range l.errnos {
+		if strings.Contains(strings.ToLower(err.Error()), errno.Error()) {
+			return errs.New(errno, "%s: %w", f.name, errno)
+		}
+	}
 	if errno, ok := l.errnos[int(class)]; ok {
 		return errs.New(errno, "%w", err)
 	}

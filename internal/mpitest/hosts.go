@@ -20,13 +20,25 @@ func (r Runtime) TwoHosts() Runtime {
 	return r
 }
 
+// PrivateMounts returns r with its job in a mount namespace of its own, so that a rank can mount a
+// small file system that the rest of the machine never sees.
+func (r Runtime) PrivateMounts() Runtime {
+	r.mounts = true
+	return r
+}
+
+func needRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("missing: root, to make namespaces")
+	}
+}
+
 // acrossHosts returns a command that makes the hosts and runs launch on the first.
 func (r Runtime) acrossHosts(t testing.TB, launch []string, ranks int) []string {
 	t.Helper()
-	if os.Geteuid() != 0 {
-		t.Skip("missing: root, to make network namespaces")
-	}
-	dir, err := os.MkdirTemp("", "hosts") // launchers split the path of t.TempDir at some of its characters
+	needRoot(t)
+	dir, err := os.MkdirTemp("", "hosts") // a plain name, for launchers that pass it through a shell
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -58,7 +58,7 @@ func Main(m *testing.M) {
 // Runtime is a way to start ranks.
 type Runtime struct {
 	Name string
-	// Limit is how long a job may take before it counts as hung. Zero means two minutes.
+	// Limit is how long a job may take before it counts as hung. Zero means a minute.
 	Limit time.Duration
 
 	launcher []string // its path; relative to H5_PEERS if there are several elements
@@ -66,6 +66,7 @@ type Runtime struct {
 	agent    []string // the options before the path of a stand-in for ssh
 	hostFlag string
 	twoHosts bool
+	mounts   bool
 	env      []string
 }
 
@@ -171,7 +172,7 @@ func (r Runtime) Try(t testing.TB, ranks int, job Job, args ...string) Result {
 
 func (r Runtime) limit() time.Duration {
 	if r.Limit == 0 {
-		return 2 * time.Minute
+		return time.Minute
 	}
 	return r.Limit
 }
@@ -189,6 +190,10 @@ func (r Runtime) Exec(t testing.TB, ranks int, program string, args ...string) R
 	launch := []string{r.launcherPath(t), "-n", strconv.Itoa(ranks)}
 	if r.twoHosts {
 		launch = r.acrossHosts(t, launch, ranks)
+	}
+	if r.mounts {
+		needRoot(t)
+		launch = append([]string{"unshare", "--mount"}, launch...)
 	}
 	timeout := []string{"timeout", "--kill-after=5", fmt.Sprint(r.limit().Seconds())}
 	cmd := exec.Command(wrapper, slices.Concat(timeout, launch, []string{program}, args)...)

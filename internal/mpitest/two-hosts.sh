@@ -25,4 +25,9 @@ boot() {
 sh -c "$(boot host-a 10.77.0.1)"
 sh "$here/remote-shell.sh" host-b "$(boot host-b 10.77.0.2)"
 
+# The kernel can take a second to report a link as running, and UCX ignores one until then.
+await_link='until ip link show eth0 | grep -q "state UP"; do sleep 0.05; done'
+sh -c "$await_link"
+sh "$here/remote-shell.sh" host-b "$await_link"
+
 "$@"
