@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/h5/h5/comm"
@@ -65,7 +66,7 @@ func (d *Dataset) CheckShape(shape []int) error {
 func (d *Dataset) Resize(shape []int) error {
 	if len(shape) == 0 || slices.Equal(shape[1:], d.shape[1:]) && shape[0] >= d.shape[0] {
 		if len(shape) > 0 && shape[0] > d.shape[0] {
-			d.grow(shape[0])
+			return d.grow(shape[0])
 		}
 		return nil
 	}
@@ -79,10 +80,26 @@ func (d *Dataset) Resize(shape []int) error {
 	if err == nil {
 		err = d.change()
 	}
-	if err == nil && e.comm.Rank() == 0 {
-		err = e.store.Fail(d.trim(shape))
-	}
 	if err := e.comm.Agree("resize", "a dataset", err, nil, nil); err != nil {
+		return err
+	}
+	err = d.fitIndex(shape)
+	d.shape = slices.Clone(shape)
+	return err
+}
+
+// fitIndex, on all ranks, readies the chunks and their index for a new shape.
+func (d *Dataset) fitIndex(shape []int) (err error) {
+	e := d.e
+	if replace := d.index.Resizing(); e.comm.Rank() == 0 {
+		if replace {
+			d.reindex.Store(true)
+		}
+		if err = d.trim(shape); err == nil && !e.alone() {
+			err = errors.Join(d.writeIndex(), e.store.Offer())
+		}
+	}
+	if err := e.comm.Agree("resize", "a dataset", e.store.Fail(err), nil, nil); err != nil {
 		return err
 	}
 	index, err := e.store.ShareSpace([]int{d.layout.Addr})
@@ -90,22 +107,27 @@ func (d *Dataset) Resize(shape []int) error {
 		e.decoded.clear()
 		err = e.followIndex(d.addr, index[0])
 	}
-	d.shape = slices.Clone(shape)
 	return e.store.Fail(err)
 }
 
-// grow lengthens the first axis.
-func (d *Dataset) grow(rows int) {
+// grow, on all ranks, lengthens the first axis.
+func (d *Dataset) grow(rows int) error {
 	if &d.shape[0] == &d.desc.Space.Dims[0] {
 		d.shape = slices.Clone(d.shape)
+		if d.layout.Index == format.Implicit { // the one kind that cannot say that a chunk is missing
+			if err := d.fitIndex(d.shape); err != nil {
+				return err
+			}
+		}
 	}
 	if d.e.alone() {
 		d.shape[0] = rows
-		return
+		return nil
 	}
 	before, _ := d.chunkCount()
 	d.shape[0] = rows
 	d.reserve(before, leastReserved)
+	return nil
 }
 
 // trim, on the committer, drops the chunks outside a new shape and resets the part of those across
@@ -141,16 +163,7 @@ func (d *Dataset) trim(shape []int) error {
 		}
 		d.dropped(old, format.Undefined)
 	}
-	if err := each(d.e, nil, across, func(w *worker, tile *[]int) error { return w.cut(d, *tile, shape) }); err != nil {
-		return err
-	}
-	if d.e.alone() {
-		return nil
-	}
-	if err := d.writeIndex(); err != nil {
-		return err
-	}
-	return d.e.store.Offer()
+	return each(d.e, nil, across, func(w *worker, tile *[]int) error { return w.cut(d, *tile, shape) })
 }
 
 // cut stores a chunk again with the fill value outside shape.
@@ -205,7 +218,9 @@ func (e *Engine) Append(d *Dataset, r *Request, c *Call) (start int, err error) 
 		if err := d.change(); err != nil {
 			return 0, err
 		}
-		d.grow(end)
+		if err := d.grow(end); err != nil {
+			return 0, err
+		}
 	}
 	j.linear, j.first = true, start*row
 	if c.Mode != Independent && !e.alone() {
