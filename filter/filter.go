@@ -83,3 +83,6 @@ func optional(id int, name string, params ...int) Filter {
 	}
 	return f
 }
+
+// bytes is the size of a chunk, as far as a parameter can hold it.
+func (c Chunk) bytes() uint32 { return uint32(min(c.elements()*c.elementSize(), 1<<32-1)) }

@@ -2,12 +2,12 @@ package filter
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/h5/h5/filter/internal/probe"
 	"github.com/h5/h5/internal/simd"
 )
 
@@ -41,7 +41,7 @@ func (z *inflater) decode(dst, src []byte) ([]byte, error) {
 	if len(src) < 2 {
 		return nil, errTruncated
 	}
-	if src[0]&0x8f != methodDeflate || src[1]&presetDictionary != 0 || binary.BigEndian.Uint16(src)%31 != 0 {
+	if src[0]&0x8f != methodDeflate || src[1]&presetDictionary != 0 || be.Uint16(src)%31 != 0 {
 		return nil, errors.New("bad zlib header")
 	}
 	z.in = *bytes.NewBuffer(src[2:])
@@ -58,7 +58,7 @@ func (z *inflater) decode(dst, src []byte) ([]byte, error) {
 	if z.in.Len() < 4 {
 		return nil, errTruncated
 	}
-	if binary.BigEndian.Uint32(z.in.Bytes()) != simd.Adler32(out) {
+	if be.Uint32(z.in.Bytes()) != simd.Adler32(out) {
 		return nil, errChecksum
 	}
 	return out, nil
@@ -85,8 +85,9 @@ func readAll(dst []byte, r io.Reader) ([]byte, error) {
 }
 
 type deflater struct {
+	planner probe.Planner
 	out     appender
-	writers map[int]*flate.Writer
+	writers [flate.BestCompression - flate.HuffmanOnly + 1]*flate.Writer
 }
 
 type appender struct{ b []byte }
@@ -96,17 +97,57 @@ func (a *appender) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (z *deflater) appendZlib(dst, src []byte, level, _ int) ([]byte, error) {
-	if z.writers == nil {
-		z.writers = map[int]*flate.Writer{}
+// flateLevels gives, for each of zlib's levels, flate's that compresses about as well.
+var flateLevels = [10]int{0, 3, 4, 4, 5, 6, 7, 8, 8, 9}
+
+// flateLevel picks flate's level for one segment of a chunk.
+func flateLevel(coding probe.Coding, asked int) int {
+	const firstExhaustive = 7 // the levels below skip ahead when they find no matches
+	usual := flateLevels[asked]
+	switch {
+	case asked == 0 || coding == probe.Stored:
+		return flate.NoCompression
+	case coding == probe.Literals:
+		return flate.HuffmanOnly
+	case coding == probe.Constant, coding == probe.Quick && usual < firstExhaustive:
+		return flate.BestSpeed
+	case coding <= probe.Reduced:
+		return usual - 1
+	case coding == probe.Thorough:
+		return max(usual, firstExhaustive)
 	}
-	if z.writers[level] == nil {
-		z.writers[level], _ = flate.NewWriter(nil, level)
+	return usual
+}
+
+// appendZlib writes one zlib stream in which each byte plane has the coding that suits it. Every
+// segment but the last ends on a byte boundary without a final block, so that they simply join.
+func (z *deflater) appendZlib(dst, src []byte, level, planes int) ([]byte, error) {
+	const window = 32 << 10
+	z.out.b = append(dst, 0x78, 0x5e) // deflate with a 32 KiB window; the level shown is only a hint
+	defer func() { z.out.b = nil }()
+	segments := z.planner.Plan(src, planes, window)
+	for i, s := range segments {
+		if err := z.deflate(s.Data, flateLevel(s.Coding, level), i == len(segments)-1); err != nil {
+			return nil, err
+		}
 	}
-	w := z.writers[level]
-	z.out.b = append(dst, 0x78, 0x5e)
+	return be.AppendUint32(z.out.b, simd.Adler32(src)), nil
+}
+
+func (z *deflater) deflate(data []byte, level int, last bool) (err error) {
+	slot := &z.writers[level-flate.HuffmanOnly]
+	if *slot == nil {
+		if *slot, err = flate.NewWriter(&z.out, level); err != nil {
+			return err
+		}
+	}
+	w := *slot
 	w.Reset(&z.out)
-	w.Write(src)
-	err := w.Close()
-	return binary.BigEndian.AppendUint32(z.out.b, simd.Adler32(src)), err
+	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	if last {
+		return w.Close()
+	}
+	return w.Flush()
 }

@@ -34,6 +34,9 @@ type Scratch struct {
 	inflater inflater
 	deflater deflater
 	zstd     zstdState
+	lz4      lz4State
+	lzf      *lzfTable
+	samples  []uint32 // for szip
 }
 
 // sized returns *buf with length and capacity n, growing it if needed. The contents are undefined.
@@ -125,7 +128,7 @@ func (p *Pipeline) Decode(raw, stored []byte, mask uint32, s *Scratch) error {
 			return errUnknown(st.Filter)
 		}
 		into := raw[:len(raw):len(raw)]
-		if i > first {
+		if i > first && !st.kind.trims {
 			into = sized(&s.between[turn], p.limit(i, len(raw)))
 		}
 		out, err := st.kind.decode(into, data, st, s)

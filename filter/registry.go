@@ -32,7 +32,7 @@ func Register(id int, name string, codec Codec) {
 		registered.Delete(id)
 		return
 	}
-	k := &kind{name: name, place: placeCompress}
+	k := &kind{name: name, place: placeUnknown}
 	k.encode = func(dst, src []byte, st *stage, _ *Scratch) ([]byte, error) {
 		return codec.Encode(dst, src, st.Params)
 	}
@@ -57,6 +57,7 @@ type kind struct {
 	name    string
 	place   int
 	shrinks bool // it is pointless on a chunk that it does not make smaller
+	trims   bool // decode only cuts src, and needs no dst
 	// bind checks the user's parameters and returns those to store. It may be nil.
 	bind func(f Filter, c Chunk) ([]uint32, error)
 	// encode appends to dst. It is nil for a filter that can only be read.
@@ -71,12 +72,24 @@ const (
 	placeShuffle
 	placeCompress
 	placeChecksum
+	placeUnknown // a registered filter
 )
 
 var registered sync.Map // int to *kind
 
 var builtin = map[int]*kind{
-	IDShuffle: &shuffleKind, IDFletcher32: &fletcher32Kind, IDGzip: &gzipKind, IDZstd: &zstdKind,
+	IDGzip:        &gzipKind,
+	IDShuffle:     &shuffleKind,
+	IDFletcher32:  &fletcher32Kind,
+	IDSzip:        &szipKind,
+	IDNBit:        &nbitKind,
+	IDScaleOffset: &scaleOffsetKind,
+	IDBzip2:       &bzip2Kind,
+	IDLZF:         &lzfKind,
+	IDBlosc:       &bloscKind,
+	IDLZ4:         &lz4Kind,
+	IDBitshuffle:  &bitshuffleKind,
+	IDZstd:        &zstdKind,
 }
 
 // foreign names widespread filters that are not built in, for files that store only the number.
@@ -121,7 +134,8 @@ const maxFilters = 32
 
 // Bind prepares filters for a dataset that is being created. It checks them, fills in the
 // parameters that depend on the type, shape and fill value, and puts them in a useful order: n-bit
-// or scale-offset, shuffle, compressors, Fletcher-32. The filters of another dataset are valid input.
+// or scale-offset, shuffle, compressors, Fletcher-32. With a registered filter among them, the
+// order stays as given. The filters of another dataset are valid input.
 func Bind(filters []Filter, c Chunk) ([]Filter, error) {
 	if len(filters) > maxFilters {
 		return nil, errs.Limit("%d filters: the format allows %d", len(filters), maxFilters)
@@ -149,9 +163,13 @@ func Bind(filters []Filter, c Chunk) ([]Filter, error) {
 		}
 		bound[i] = f
 	}
-	slices.SortStableFunc(bound, func(a, b Filter) int { return places[a.ID] - places[b.ID] })
-	if len(bound) > 1 && places[bound[1].ID] == placePack {
-		return nil, fmt.Errorf("%s cannot follow %s: both need the elements unchanged", bound[1].label(), bound[0].label())
+	if !slices.ContainsFunc(bound, func(f Filter) bool { return places[f.ID] == placeUnknown }) {
+		slices.SortStableFunc(bound, func(a, b Filter) int { return places[a.ID] - places[b.ID] })
+	}
+	for i, f := range bound {
+		if i > 0 && places[f.ID] == placePack {
+			return nil, fmt.Errorf("%s cannot follow %s: it needs the elements unchanged", f.label(), bound[i-1].label())
+		}
 	}
 	return bound, nil
 }

@@ -1,7 +1,10 @@
 package filter
 
 import (
+	"github.com/klauspost/compress/huff0"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/h5/h5/filter/internal/probe"
 )
 
 // Zstd compresses with Zstandard. Levels run from 1 to 22; 3 is the usual choice.
@@ -10,6 +13,8 @@ func Zstd(level int) Filter { return optional(IDZstd, "zstd", level) }
 const (
 	defaultZstdLevel = 3
 	minZstdLevel     = -1 << 17 // the reference library's; below 1 all are the same here
+	zstdWindowLog    = 22
+	zstdWindow       = 1 << zstdWindowLog
 	maxZstdLevel     = 22
 )
 
@@ -30,6 +35,9 @@ var zstdKind = kind{
 type zstdState struct {
 	decoder  *zstd.Decoder
 	encoders [zstd.SpeedUltraCompression + 1]*zstd.Encoder
+	planner  probe.Planner
+	huffman  huff0.Scratch
+	inner    []byte
 }
 
 func (z *zstdState) decode(dst, src []byte) (_ []byte, err error) {
@@ -59,15 +67,60 @@ func (z *zstdState) decode(dst, src []byte) (_ []byte, err error) {
 func (z *zstdState) encoder(speed zstd.EncoderLevel) (_ *zstd.Encoder, err error) {
 	if z.encoders[speed] == nil {
 		z.encoders[speed], err = zstd.NewWriter(nil, zstd.WithEncoderLevel(speed), zstd.WithEncoderConcurrency(1),
-			zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true))
+			zstd.WithWindowSize(zstdWindow), zstd.WithEncoderCRC(false),
+			zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true))
 	}
 	return z.encoders[speed], err
 }
 
-func (z *zstdState) appendFrame(dst, src []byte, level, _ int) ([]byte, error) {
-	e, err := z.encoder(zstd.EncoderLevelFromZstd(level))
+// appendPlain writes a frame at one level throughout.
+func (z *zstdState) appendPlain(dst, src []byte, speed zstd.EncoderLevel) ([]byte, error) {
+	e, err := z.encoder(speed)
 	if err != nil {
 		return nil, err
 	}
 	return e.EncodeAll(src, dst), nil
+}
+
+// appendFrame writes one frame in which only the planes that gain from matches are searched for
+// them. Those must be one stretch: a match refers to the offsets of the matches before it, which
+// blocks without matches leave as they are at the start of a frame.
+func (z *zstdState) appendFrame(dst, src []byte, level, planes int) ([]byte, error) {
+	speed := zstd.SpeedDefault
+	if level != 0 {
+		speed = zstd.EncoderLevelFromZstd(level)
+	}
+	segments := z.planner.Plan(src, planes, zstdWindow)
+	first, last, size, effort := len(segments), -1, 0, probe.Quick
+	for i, s := range segments {
+		if s.Coding >= probe.Quick {
+			first, last, effort = min(first, i), i, max(effort, s.Coding)
+		}
+	}
+	if effort < probe.Usual {
+		speed = max(speed-1, zstd.SpeedFastest)
+	}
+	if first == 0 && last == len(segments)-1 {
+		return z.appendPlain(dst, src, speed)
+	}
+
+	f := zstdFrame{out: dst, huffman: &z.huffman}
+	f.begin(len(src))
+	for i, s := range segments {
+		if i < first || i > last {
+			f.addUnmatched(s)
+			continue
+		}
+		if size += len(s.Data); i == last {
+			inner, err := z.appendPlain(z.inner[:0], segments[first].Data[:size], speed)
+			if err != nil {
+				return nil, err
+			}
+			z.inner = inner
+			if err := f.addBlocksOf(inner); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return f.end(), nil
 }

@@ -1,3 +1,5 @@
+//go:build purego || !(amd64 || arm64)
+
 package simd
 
 // Without vector kernels, each hook reports that it did nothing.
@@ -6,7 +8,6 @@ func copyVector(_, _ []byte) int                         { return 0 }
 func swapVector(_, _ []byte, _ int) int                  { return 0 }
 func shuffleVector(_, _ []byte, _, _ int) int            { return 0 }
 func unshuffleVector(_, _ []byte, _, _ int) int          { return 0 }
-func splitBitsVector(_, _ []byte) int                    { return 0 }
 func transposeVector([]byte) int                         { return 0 }
 func adlerVector([]byte) (done int, sum, sums uint64)    { return 0, 0, 0 }
 func fletcherVector([]byte) (done int, sum, sums uint64) { return 0, 0, 0 }

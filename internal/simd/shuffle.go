@@ -38,6 +38,7 @@ func wholeElements(dst, src []byte, size int) int {
 	if size > 1 {
 		n = len(src) / size
 	}
-	copy(dst[n*size:len(src):len(dst)], src[n*size:])
+	_ = dst[:len(src):len(dst)] // the kernels do not check
+	copy(dst[n*size:], src[n*size:])
 	return n
 }

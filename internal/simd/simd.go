@@ -20,21 +20,21 @@ func CopyLarge(dst, src []byte) {
 
 // Swap16 reverses the bytes of each 2-byte element. dst may be src itself.
 func Swap16(dst, src []byte) {
-	for i := swapVector(dst[:len(src)], src, 2); i+2 <= len(src); i += 2 {
+	for i := swapVector(dst[:len(src):len(dst)], src, 2); i+2 <= len(src); i += 2 {
 		dst[i], dst[i+1] = src[i+1], src[i]
 	}
 }
 
 // Swap32 reverses the bytes of each 4-byte element. dst may be src itself.
 func Swap32(dst, src []byte) {
-	for i := swapVector(dst[:len(src)], src, 4); i+4 <= len(src); i += 4 {
+	for i := swapVector(dst[:len(src):len(dst)], src, 4); i+4 <= len(src); i += 4 {
 		le.PutUint32(dst[i:], bits.ReverseBytes32(le.Uint32(src[i:])))
 	}
 }
 
 // Swap64 reverses the bytes of each 8-byte element. dst may be src itself.
 func Swap64(dst, src []byte) {
-	for i := swapVector(dst[:len(src)], src, 8); i+8 <= len(src); i += 8 {
+	for i := swapVector(dst[:len(src):len(dst)], src, 8); i+8 <= len(src); i += 8 {
 		le.PutUint64(dst[i:], bits.ReverseBytes64(le.Uint64(src[i:])))
 	}
 }
