@@ -103,8 +103,8 @@ func (d *dense) find(name string) (entry, bool, error) {
 // all goes by heap offset, which is the order of storage and reads each block once.
 func (d *dense) all() ([]entry, error) {
 	type located struct{ offset, at int }
-	var records []byte
-	var places []located
+	expected := min(d.names.Len(), 1<<12) // the stored number is not to be trusted
+	records, places := make([]byte, 0, expected*d.kind.recordSize), make([]located, 0, expected)
 	for record, err := range d.names.All() {
 		if err != nil {
 			return nil, err

@@ -175,7 +175,8 @@ func (h *header) read(s *store.Store, addr int) (err error) {
 	if err == nil && len(h.blocks) > 0 {
 		messages, err = h.readBlocks(messages, s, addr)
 	}
-	h.messages = append(make([]message, 0, len(messages)), messages...)
+	h.messages = make([]message, len(messages))
+	copy(h.messages, messages)
 	return err
 }
 

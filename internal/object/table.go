@@ -128,6 +128,9 @@ func (t *table) load(n *Node, kind *tableKind) (err error) {
 		return err
 	}
 	t.tracked, t.next = info.TrackOrder, info.MaxOrder
+	if kind == attributeTable && find(n.disk.messages, kind.info) == nil { // no attributes yet
+		t.tracked = n.disk.tracksOrder()
+	}
 	if t.base, err = n.openBase(kind, info); t.base != nil || err != nil {
 		return err
 	}
@@ -229,6 +232,8 @@ func (t *table) put(g *Graph, p place, e entry) {
 	}
 	if t.entries == nil {
 		t.entries = g.entries.take(3)[:0]
+	} else if len(t.entries) == cap(t.entries) {
+		t.entries = slices.Grow(t.entries, 2*len(t.entries)) // append alone grows a long slice slowly
 	}
 	if t.index != nil {
 		t.index[e.name] = len(t.entries)
@@ -327,69 +332,4 @@ func (t *table) renumber(g *Graph) error {
 	}
 	t.next = len(t.entries)
 	return nil
-}
-
-// read returns the entry of a name, with nil raw if there is none.
-func (n *Node) read(kind *tableKind, name string) (entry, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	t, err := n.table(kind)
-	if err != nil {
-		return entry{}, err
-	}
-	p, err := t.find(name)
-	return p.entry, n.wrap(err)
-}
-
-func (n *Node) readAll(kind *tableKind, order Order) ([]entry, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	t, err := n.table(kind)
-	if err != nil {
-		return nil, err
-	}
-	all, err := t.list(order)
-	return all, n.wrap(err)
-}
-
-// lookup decodes the entry of a name, if there is one.
-func lookup[T any](n *Node, kind *tableKind, name string, decode func(*Node, []byte) (T, error)) (T, bool, error) {
-	var e entry
-	value, err := view(n, func(n *Node) (value T, err error) {
-		if e, err = n.read(kind, name); err != nil || e.raw == nil {
-			return value, err
-		}
-		return decode(n, e.raw)
-	})
-	return value, err == nil && e.raw != nil, err
-}
-
-// decodeAll needs g.mu.
-func decodeAll[T any](n *Node, kind *tableKind, order Order, decode func(*Node, []byte) (T, error)) ([]T, error) {
-	all, err := n.readAll(kind, order)
-	if err != nil {
-		return nil, err
-	}
-	values := make([]T, len(all))
-	for i := range all {
-		if values[i], err = decode(n, all[i].raw); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
-}
-
-// Tracked reports whether the creation order of the links, and of the attributes, is recorded.
-func (n *Node) Tracked() (links, attrs bool, err error) {
-	_, err = view(n, func(n *Node) (struct{}, error) {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		t, err := n.table(attributeTable)
-		if attrs = err == nil && t.tracked; err == nil && n.kind == KindGroup {
-			t, err = n.table(linkTable)
-			links = err == nil && t.tracked
-		}
-		return struct{}{}, err
-	})
-	return links, attrs, err
 }
