@@ -175,8 +175,12 @@ func mix(digest, word uint64) uint64 {
 
 func mixString(digest uint64, s string) uint64 {
 	b := unsafe.Slice(unsafe.StringData(s), len(s))
-	for ; len(b) >= 8; b = b[8:] {
-		digest = mix(digest, binary.LittleEndian.Uint64(b))
+	if len(b) >= 8 {
+		last := binary.LittleEndian.Uint64(b[len(b)-8:])
+		for digest += uint64(len(b)); len(b) > 8; b = b[8:] {
+			digest = mix(digest, binary.LittleEndian.Uint64(b))
+		}
+		return mix(digest, last)
 	}
 	tail := uint64(1)
 	for _, c := range b {

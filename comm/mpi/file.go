@@ -14,8 +14,6 @@ import (
 	"syscall"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/h5/h5/vfs"
 )
 
@@ -33,7 +31,7 @@ type file struct {
 	path     string
 	hints    map[string]string
 	writable bool
-	anchor   *os.File // follows the file when it is renamed
+	anchor   *os.File // follows the file when it is renamed, and reserves space
 
 	// These are guarded by job.ioMu.
 	closed bool
@@ -54,7 +52,11 @@ func (s *storage) Open(path string, mode vfs.Mode) (vfs.File, error) {
 	// Data sieving would rewrite the gaps between the ranges of a write.
 	f.hints = map[string]string{"romio_ds_write": "disable"}
 	maps.Copy(f.hints, s.hints)
-	if f.anchor, err = os.OpenFile(path, unix.O_PATH, 0); err == nil {
+	flag := os.O_RDONLY
+	if f.writable {
+		flag = os.O_RDWR
+	}
+	if f.anchor, err = os.OpenFile(path, flag, 0); err == nil {
 		name := path
 		if !plainName(name) {
 			name = f.anchorLink()
@@ -122,13 +124,14 @@ type direction struct {
 	op              string
 	writes          bool
 	alone, together function
+	short           error // when fewer bytes move than were asked for
 }
 
 func (j *job) reading() direction {
-	return direction{"read", false, j.File_read_at, j.File_read_at_all}
+	return direction{"read", false, j.File_read_at, j.File_read_at_all, io.ErrUnexpectedEOF}
 }
 func (j *job) writing() direction {
-	return direction{"write", true, j.File_write_at, j.File_write_at_all}
+	return direction{"write", true, j.File_write_at, j.File_write_at_all, errShortWrite}
 }
 
 // transfer moves up to pieceSize bytes with one call, and returns how many MPI says that it moved.
@@ -169,7 +172,7 @@ func (f *file) moveAt(d direction, p []byte, offset int64) (done int, err error)
 	for done < len(p) {
 		n, err := f.job.transfer(d, d.alone, f.local, p[done:min(done+pieceSize, len(p))], offset+int64(done))
 		if done += n; err == nil && n == 0 && d.writes {
-			err = errShortWrite
+			err = d.short
 		}
 		if err != nil || n == 0 {
 			return done, err

@@ -219,18 +219,25 @@ var full = mpitest.Register("full", func(c *comm.Comm, args []string) error {
 	if c.Rank() == 0 {
 		check(syscall.Mount("tmpfs", args[0], "tmpfs", 0, "size=1m"))
 	}
-	f, data := create(c, filepath.Join(args[0], "f")), make([]byte, 1<<20)
+	f, data := create(c, filepath.Join(args[0], "f")), make([]byte, 16<<20) // together, more than MPI writes in one cycle
 	var extents []vfs.Extent
-	for i := range 256 {
-		extents = append(extents, vfs.Extent{Offset: int64(2*i+c.Rank()) << 12, Length: 1 << 12})
+	for i := range len(data) >> 12 {
+		extents = append(extents, vfs.Extent{Offset: int64(c.Size()*i+c.Rank()) << 12, Length: 1 << 12})
 	}
 	err := f.WriteAll(c, extents, data)
-	expect(errors.Is(err, syscall.ENOSPC) || errors.Is(err, io.ErrShortWrite), err)
-	_, err = f.WriteAt(append(data, data...), 4<<20)
-	expect(errors.Is(err, syscall.ENOSPC) || errors.Is(err, io.ErrShortWrite), err)
-	return f.Close()
+	expect(errors.Is(err, syscall.ENOSPC), err)
+	_, err = f.WriteAt(data, 64<<20)
+	expect(err != nil) // Open MPI does not say why
+	check(f.Close())
+
+	// This file system cannot allocate ahead, and reports no free space, yet takes any write.
+	if c.Rank() == 0 {
+		check(syscall.Mount("ramfs", args[0], "ramfs", 0, ""))
+	}
+	checkViews(c, filepath.Join(args[0], "views"))
+	return nil
 })
 
 func TestAFullDiskIsEveryRanksError(t *testing.T) {
-	mpitest.EachMPI(t, func(t *testing.T, on mpitest.Runtime) { on.PrivateMounts().Run(t, 2, full, t.TempDir()) })
+	mpitest.EachMPI(t, func(t *testing.T, on mpitest.Runtime) { on.PrivateMounts().Run(t, 3, full, t.TempDir()) })
 }

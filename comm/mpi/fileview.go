@@ -4,12 +4,17 @@ package mpi
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
+	"slices"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/vfs"
@@ -74,6 +79,32 @@ func (f *file) check(d direction, extents []vfs.Extent, data []byte) (end int64,
 	return end, err
 }
 
+// reserve allocates the disk blocks for a write, because every MPI tried hangs if the disk fills in
+// the middle of a collective call. It returns how many bytes are sure to fit: on a file system that
+// cannot allocate, that is half of what it has free.
+func (f *file) reserve(extents []vfs.Extent) (room int, err error) {
+	const smallGap = 64 << 10
+	fd := int(f.anchor.Fd())
+	extents = slices.DeleteFunc(slices.Clone(extents), func(e vfs.Extent) bool { return e.Length == 0 })
+	for len(extents) > 0 && err == nil {
+		start, n := extents[0].Offset, 0
+		end := start
+		for ; n < len(extents) && extents[n].Offset-end <= smallGap; n++ {
+			end = extents[n].Offset + extents[n].Length
+		}
+		if err = unix.Fallocate(fd, 0, start, end-start); errors.Is(err, unix.EINTR) {
+			err, n = nil, 0
+		}
+		extents = extents[n:]
+	}
+	if !errors.Is(err, errors.ErrUnsupported) {
+		return math.MaxInt, err
+	}
+	var stat unix.Statfs_t
+	err = unix.Fstatfs(fd, &stat)
+	return int(stat.Bavail) * int(stat.Bsize) / 2, err
+}
+
 // prepare makes sure that the file reaches end. Open MPI reports a full count for a collective read
 // past the end, and ROMIO fills gaps past it with whatever its buffer held.
 func (f *file) prepare(d direction, data []byte, end int64) error {
@@ -89,20 +120,25 @@ func (f *file) prepare(d direction, data []byte, end int64) error {
 }
 
 func (f *file) moveAll(c *comm.Comm, d direction, extents []vfs.Extent, data []byte) error {
-	agree := func(err error, maxes ...int) error { return c.Agree(d.op+" with MPI-IO", "", err, nil, maxes) }
-	var end int64
-	rounds := []int{(len(data) + pieceSize - 1) / pieceSize}
-	err := f.locally(d.op, func() (err error) {
-		if end, err = f.check(d, extents, data); err != nil {
+	agree := func(err error) error { return c.Agree(d.op+" with MPI-IO", "", err, nil, nil) }
+	room := math.MaxInt
+	err := f.locally(d.op, func() error {
+		end, err := f.check(d, extents, data)
+		if err == nil && d.writes {
+			room, err = f.reserve(extents)
+		}
+		if err != nil {
 			return err
 		}
 		return f.prepare(d, data, end)
 	})
-	if err := agree(err, rounds...); err != nil || rounds[0] == 0 {
+	total, most := []int{len(data)}, []int{len(data), -room}
+	if err := c.Agree(d.op+" with MPI-IO", "", err, total, most); err != nil || total[0] == 0 {
 		return err
 	}
+	rounds, room := (most[0]+pieceSize-1)/pieceSize, -most[1]
 	t, ok := c.Transport().(*transport)
-	if !ok { // ranks that are goroutines of this process
+	if !ok || total[0] > room { // the ranks are goroutines of this process, or the disk is nearly full
 		return agree(f.locally(d.op, func() error { return f.moveEach(d, extents, data) }))
 	}
 	// ROMIO's aggregators rewrite the gaps between extents whatever the hints say. That is harmless
@@ -116,14 +152,14 @@ func (f *file) moveAll(c *comm.Comm, d direction, extents []vfs.Extent, data []b
 			return agree(f.failed(d.op, f.moveEach(d, extents, data)))
 		}
 		rest := remainder{extents: extents}
-		for round := range rounds[0] {
+		for round := range rounds {
 			piece := data[min(round*pieceSize, len(data)):min((round+1)*pieceSize, len(data))]
 			if err := agree(f.failed(d.op, t.setView(shared, &rest, len(piece)))); err != nil {
 				return err
 			}
 			n, err := t.transfer(d, d.together, shared, piece, 0)
 			if err == nil && n < len(piece) {
-				err = map[bool]error{true: errShortWrite, false: io.ErrUnexpectedEOF}[d.writes]
+				err = d.short
 			}
 			if err := agree(f.failed(d.op, err)); err != nil {
 				return err
@@ -143,7 +179,7 @@ func (f *file) moveEach(d direction, extents []vfs.Extent, data []byte) error {
 			continue
 		}
 		if n, err := f.moveAt(d, data[:e.Length], e.Offset); int64(n) < e.Length {
-			return cmp.Or(err, io.ErrUnexpectedEOF)
+			return cmp.Or(err, d.short)
 		}
 		data = data[e.Length:]
 	}

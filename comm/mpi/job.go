@@ -99,7 +99,8 @@ func (l *library) initialize() error {
 
 // join checks that the library belongs to the launcher, and learns which ranks share this machine.
 func (j *job) join(l launcher) (*transport, error) {
-	world, err := j.wrap(j.world, nil)
+	// MPICH cannot finalize if a message on MPI_COMM_WORLD itself was never received.
+	world, err := j.wrap(j.create(j.Comm_dup, j.world))
 	if err != nil {
 		return nil, err
 	}
@@ -117,6 +118,7 @@ func (j *job) join(l launcher) (*transport, error) {
 		return nil, err
 	}
 	defer j.release(j.Comm_free, node.comm)
+	world.first = true
 	j.oneNode, j.crowded = node.size == world.size, true
 	if j.node, err = node.least(world.rank); err != nil {
 		return nil, err
@@ -183,7 +185,7 @@ func (j *job) end() {
 	j.gate.Lock()
 	if code, _, _ := purego.SyscallN(j.Finalize.address); int32(code) != 0 {
 		report(errors.New("mpi: MPI_Finalize failed"))
-		j.leaveProcess(1)
+		os.Exit(1)
 	}
 	j.leaveProcess(0)
 }

@@ -2,10 +2,11 @@ package mpi
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 )
 
-// parentVariable marks the children of a rank. They inherit the launcher's variables, but would
+// parentVariable holds a rank's process ID. Its children inherit the launcher's variables, but would
 // hang if they tried to join its job.
 const parentVariable = "H5_MPI_PARENT"
 
@@ -56,7 +57,8 @@ func findLauncher(getenv func(string) string) (launcher, bool) {
 	if l.size == unknown && !l.hydra && (tasks > 1 || tasks == 1 && l.rank != unknown) {
 		l.rank, l.size = number("SLURM_PROCID"), tasks
 	}
-	return l, (l.rank != unknown || l.size != unknown) && getenv(parentVariable) == ""
+	parent := number(parentVariable)
+	return l, (l.rank != unknown || l.size != unknown) && (parent == unknown || parent == os.Getpid())
 }
 
 // check refuses a library that cannot talk to the launcher. Such a one often starts all the same,

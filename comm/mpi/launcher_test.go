@@ -20,7 +20,7 @@ func TestTheLauncherIsFoundFromItsVariables(t *testing.T) {
 		{"Cray PALS", "PALS_RANKID=7 PMIX_RANK=7", 7, unknown, "libmpi.so.12"},
 		{"a batch script", "SLURM_NTASKS=64 SLURM_PROCID=0", 0, 0, ""},
 		{"an interactive step", "SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0", 0, 0, ""},
-		{"the child of a rank", "PMI_SIZE=4 PMI_RANK=3 " + parentVariable + "=10", 0, 0, ""},
+		{"the child of a rank", "PMI_SIZE=4 PMI_RANK=3 " + parentVariable + "=0", 0, 0, ""},
 	} {
 		env := map[string]string{}
 		for pair := range strings.FieldsSeq(test.env) {

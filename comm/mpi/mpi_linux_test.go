@@ -222,7 +222,6 @@ func TestAWrongLibraryIsRefusedBeforeTheProgramRuns(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			result := test.on.With("H5_MPI_LIB="+test.library).Try(t, 2, greet)
-			t.Log(result.Output)
 			if !result.Failed || strings.Contains(result.Output, "launched") || !strings.Contains(result.Output, test.says) {
 				t.Errorf("%+v", result)
 			}

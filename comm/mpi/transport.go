@@ -30,6 +30,7 @@ type transport struct {
 	comm       handle
 	rank, size int
 	placement  [][]int32
+	first      bool        // the one that the job began with
 	steadfast  atomic.Bool // its waits go on after the job is aborted
 }
 
@@ -135,7 +136,7 @@ func (t *transport) Post(h *comm.Header, to int) error { return t.send(headerByt
 
 func (t *transport) Take(h *comm.Header, from int) error {
 	m := t.post(t.functions.Irecv, headerBytes(h), from, headerTag)
-	if t.comm == t.world { // a rank that has returned still comes to this exchange
+	if t.first { // a rank that has returned still comes to this exchange
 		m.peer = comm.NoRank
 	}
 	_, err := m.Wait()
