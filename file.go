@@ -79,6 +79,8 @@ func (f *file) open() (err error) {
 	if o.readWrite && o.Mode == store.ReadOnly {
 		if o.Mode = store.ReadWrite; o.File != nil {
 			o.err = invalid("a reader cannot be written to")
+		} else if o.Truncated {
+			o.err = invalid("a truncated file cannot be written to; copy what is left with h5 check --salvage")
 		}
 	}
 	if o.FS != nil {
