@@ -1,0 +1,254 @@
+package main
+
+import (
+	"fmt"
+	"hash/maphash"
+	"math"
+	"slices"
+
+	"github.com/h5/h5"
+	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/filter"
+	"github.com/h5/h5/space"
+)
+
+type transferOptions = []h5.TransferOption
+
+func at(sel space.Selection) transferOptions { return transferOptions{h5.At(sel)} }
+
+func everything() transferOptions { return nil }
+
+// array returns the job of moving buf in one call. choose is timed, as building selections is.
+func array[T any](s share, buf []T, choose func() transferOptions) job {
+	stored := dtype.Of[T]()
+	switch s.Stored {
+	case "f64":
+		stored = dtype.Float64
+	case "i16be":
+		stored = dtype.WithOrder(dtype.Int16, dtype.BigEndian)
+	}
+	options := func() transferOptions {
+		if s.Ranks > 1 {
+			return append(choose(), h5.Collective())
+		}
+		return choose()
+	}
+	return newJob(buf, func(f *h5.File) error {
+		d, err := f.CreateDataset("data", stored, s.Shape, s.layout()...)
+		if err != nil {
+			return err
+		}
+		return d.Write(buf, options()...)
+	}, func(f *h5.File) error {
+		d, err := f.OpenDataset("data")
+		if err != nil {
+			return err
+		}
+		return d.Read(buf, options()...)
+	})
+}
+
+func (s share) layout() (options []h5.DatasetOption) {
+	if s.Chunks != nil {
+		options = append(options, h5.Chunks(s.Chunks...))
+	}
+	switch s.Filter {
+	case "gzip":
+		options = append(options, h5.Filters(filter.Shuffle(), filter.Gzip(4)))
+	case "zstd":
+		options = append(options, h5.Filters(filter.Shuffle(), filter.Zstd(3)))
+	}
+	return options
+}
+
+// split returns this rank's box when the ranks divide one axis.
+func (s share) split(axis int) (start, size []int) {
+	start, size = make([]int, len(s.Shape)), slices.Clone(s.Shape)
+	start[axis] = s.Shape[axis] * s.rank / s.Ranks
+	size[axis] = s.Shape[axis]*(s.rank+1)/s.Ranks - start[axis]
+	return start, size
+}
+
+// slab returns the values of this rank's part of the first axis.
+func (s share) slab() []float32 {
+	start, size := s.split(0)
+	height, width := size[len(size)-2], size[len(size)-1]
+	buf := make([]float32, product(size))
+	for i := range len(buf) / width {
+		z, y, row := start[0]+i/height, i%height, buf[i*width:][:width]
+		for x := range row {
+			row[x] = field(z, y, x)
+		}
+	}
+	switch {
+	case s.Rounded:
+		for i, v := range buf {
+			buf[i] = math.Float32frombits((math.Float32bits(v) + 0x800) &^ 0xfff)
+		}
+	case s.Stored == "i16be":
+		for i, v := range buf {
+			buf[i] = float32(math.Floor(float64(v) * 256))
+		}
+	}
+	return buf
+}
+
+// slabs splits the first axis among the ranks. One rank moves the whole array.
+func slabs(s share) job {
+	if s.Ranks == 1 {
+		return array(s, s.slab(), everything)
+	}
+	return array(s, s.slab(), func() transferOptions { return at(space.Box(s.split(0))) })
+}
+
+// pencils splits the last axis, and keeps a layer of ghost cells in memory.
+func pencils(s share) job {
+	start, size := s.split(2)
+	padded := []int{size[0] + 2, size[1] + 2, size[2] + 2}
+	buf := make([]float32, product(padded))
+	for z := range size[0] {
+		for y := range size[1] {
+			row := buf[((z+1)*padded[1]+y+1)*padded[2]+1:]
+			for x := range size[2] {
+				row[x] = field(z, y, start[2]+x)
+			}
+		}
+	}
+	return array(s, buf, func() transferOptions {
+		return transferOptions{h5.At(space.Box(start, size)), h5.Memory(padded, space.Box([]int{1, 1, 1}, size))}
+	})
+}
+
+// irregular gives each rank a band of columns: 3×2 blocks, 4×3 apart, in its upper half, and all of its lower.
+func irregular(s share) job {
+	start, size := s.split(1)
+	half := size[0] / 2
+	var buf []int32
+	for y := range size[0] {
+		for x := range size[1] {
+			if y >= half || y < half/4*4 && y%4 < 3 && x < size[1]/3*3 && x%3 > 0 {
+				buf = append(buf, int32(y*s.Shape[1]+start[1]+x+1))
+			}
+		}
+	}
+	return array(s, buf, func() transferOptions {
+		return at(space.Union(
+			space.Hyperslab([]int{0, start[1] + 1}, []int{4, 3}, []int{half / 4, size[1] / 3}, []int{3, 2}),
+			space.Box([]int{half, start[1]}, []int{size[0] - half, size[1]})))
+	})
+}
+
+// records writes particles of nine fields.
+func records(s share) job {
+	type particle struct{ X, Y, Z, U, V, W, Mass, Charge, Energy float64 }
+	buf := make([]particle, s.Shape[0])
+	for i := range buf {
+		f := func(member int) float64 { return float64(field(0, member, i)) }
+		buf[i] = particle{f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8)}
+	}
+	return array(s, buf, everything)
+}
+
+// columns reads two fields of records.
+func columns(s share) job {
+	buf := make([]struct{ X, Y float64 }, s.Shape[0])
+	for i := range buf {
+		buf[i].X, buf[i].Y = float64(field(0, 0, i)), float64(field(0, 1, i))
+	}
+	return array(s, buf, everything)
+}
+
+// strided reads every fourth element along each axis.
+func strided(s share) job {
+	count := []int{(s.Shape[0] + 3) / 4, (s.Shape[1] + 3) / 4, (s.Shape[2] + 3) / 4}
+	buf := make([]float32, product(count))
+	for i := range buf {
+		buf[i] = field(i/count[2]/count[1]*4, i/count[2]%count[1]*4, i%count[2]*4)
+	}
+	return array(s, buf, func() transferOptions { return at(space.Hyperslab([]int{0, 0, 0}, []int{4, 4, 4}, count, nil)) })
+}
+
+// points reads random elements.
+func points(s share) job {
+	coords, buf := make([]int, 3*s.Count), make([]float32, s.Count)
+	for i := range coords {
+		coords[i] = mix(i) % s.Shape[i%3]
+	}
+	for i := range buf {
+		buf[i] = field(coords[3*i], coords[3*i+1], coords[3*i+2])
+	}
+	return array(s, buf, func() transferOptions { return at(space.Points(3, coords)) })
+}
+
+// boxes reads the union of random boxes of up to 16×16.
+func boxes(s share) job {
+	list := make([]struct{ start, size [2]int }, s.Count)
+	covered, width := make([]bool, product(s.Shape)), s.Shape[1]
+	for i := range list {
+		b := &list[i]
+		for axis, n := range s.Shape {
+			b.size[axis] = 1 + mix(4*i+2+axis)%min(n, 16)
+			b.start[axis] = mix(4*i+axis) % (n - b.size[axis] + 1)
+		}
+		for cell := range b.size[0] * b.size[1] {
+			covered[(b.start[0]+cell/b.size[1])*width+b.start[1]+cell%b.size[1]] = true
+		}
+	}
+	var buf []float32
+	for i, inside := range covered {
+		if inside {
+			buf = append(buf, field(0, i/width, i%width))
+		}
+	}
+	return array(s, buf, func() transferOptions {
+		parts := make([]space.Selection, len(list))
+		for i := range list {
+			parts[i] = space.Box(list[i].start[:], list[i].size[:])
+		}
+		return at(space.Union(parts...))
+	})
+}
+
+// rows reads random rows, one in each call.
+func rows(s share) job {
+	height, width := s.Shape[0], s.Shape[1]
+	buf := make([]float32, s.Count*width)
+	for i := range buf {
+		buf[i] = field(0, mix(i/width)%height, i%width)
+	}
+	return newJob(buf, nil, func(f *h5.File) error {
+		d, err := f.OpenDataset("data")
+		for i := 0; i < s.Count && err == nil; i++ {
+			err = d.Read(buf[i*width:][:width], h5.At(space.Box([]int{mix(i) % height, 0}, []int{1, width})))
+		}
+		return err
+	})
+}
+
+// appends grows a dataset by one row in each call.
+func appends(s share) job {
+	buf, width := s.slab(), s.Shape[1]
+	return newJob(buf, func(f *h5.File) error {
+		d, err := f.CreateDataset("data", dtype.Float32, []int{0, width}, h5.Chunks(s.Chunks...), h5.MaxShape(h5.Unlimited, width))
+		for i := 0; i < len(buf) && err == nil; i += width {
+			_, err = d.Append(buf[i : i+width])
+		}
+		return err
+	}, nil)
+}
+
+// shortStrings moves variable-length strings of 6 to 15 bytes.
+func shortStrings(s share) job {
+	buf := make([]string, s.Shape[0])
+	for i := range buf {
+		buf[i] = fmt.Sprint("item-", mix(i)>>(i%24))
+	}
+	j := array(s, buf, everything)
+	j.digest = func() (sum uint64) {
+		for _, text := range buf {
+			sum = sum*31 + maphash.String(seed, text)
+		}
+		return sum
+	}
+	return j
+}

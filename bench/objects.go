@@ -1,0 +1,189 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/h5/h5"
+	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/space"
+)
+
+var (
+	columnNames = [...]string{"x", "y", "z", "px", "py", "pz", "weight"}
+	attrNames   = [...]string{"time", "dt", "energy", "charge", "emittance"}
+)
+
+const (
+	mostRows   = 1500 // that a rank has in a step
+	stepValues = len(attrNames) + len(columnNames)*mostRows
+)
+
+// A step is one rank's part of a group of particle columns.
+type step struct {
+	attrs   [len(attrNames)]float64
+	columns [len(columnNames)][mostRows]float64
+}
+
+// stepRows returns how many rows a step has, and which of them belong to one of the two ranks.
+func stepRows(step, rank int) (total, first, count int) {
+	counts := [2]int{700 + mix(2*step)%100, 1300 + mix(2*step+1)%100}
+	return counts[0] + counts[1], rank * counts[0], counts[rank]
+}
+
+func stepName(n int) string { return fmt.Sprintf("step%06d", n) }
+
+// steps makes a group for each time step, with attributes and one collective call for each column.
+func steps(s share) job {
+	buf := make([]step, s.Count)
+	for n := range buf {
+		for i := range attrNames {
+			buf[n].attrs[i] = float64(field(n, len(columnNames), i))
+		}
+		_, _, count := stepRows(n, s.rank)
+		for i := range columnNames {
+			for row := range count {
+				buf[n].columns[i][row] = float64(field(n, i, s.rank*mostRows+row))
+			}
+		}
+	}
+	return newJob(buf, func(f *h5.File) (err error) {
+		for n := 0; n < len(buf) && err == nil; n++ {
+			if err = buf[n].write(f, n, s.rank); err == nil && s.Flush != "" {
+				err = f.Flush()
+			}
+		}
+		return err
+	}, func(f *h5.File) (err error) {
+		for n := 0; n < len(buf) && err == nil; n++ {
+			err = buf[n].read(f, n, s.rank)
+		}
+		return err
+	})
+}
+
+func (s *step) write(f *h5.File, n, rank int) error {
+	g, err := f.CreateGroup(stepName(n))
+	if err != nil {
+		return err
+	}
+	for i, name := range attrNames {
+		if err := g.SetAttr(name, s.attrs[i]); err != nil {
+			return err
+		}
+	}
+	total, first, count := stepRows(n, rank)
+	mine := h5.At(space.Box([]int{first}, []int{count}))
+	for i, name := range columnNames {
+		d, err := g.CreateDataset(name, dtype.Float64, []int{total})
+		if err != nil {
+			return err
+		}
+		if err := d.Write(s.columns[i][:count], mine, h5.Collective()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *step) read(f *h5.File, n, rank int) error {
+	g, err := f.OpenGroup(stepName(n))
+	if err != nil {
+		return err
+	}
+	for i, name := range attrNames {
+		if s.attrs[i], err = h5.ReadAttr[float64](g, name); err != nil {
+			return err
+		}
+	}
+	_, first, count := stepRows(n, rank)
+	for i, name := range columnNames {
+		d, err := g.OpenDataset(name)
+		if err != nil {
+			return err
+		}
+		if err := d.Read(s.columns[i][:count], h5.At(space.Box([]int{first}, []int{count}))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// An item is a tiny dataset with three attributes.
+type item struct {
+	index, length int
+	scale         float64
+	units         [8]byte
+	values        [8]float32
+}
+
+const (
+	itemsPerGroup = 200
+	itemUnits     = "m/s"
+)
+
+// tree creates many items in groups, or visits them for their shapes and attributes.
+func tree(s share) job {
+	buf := make([]item, s.Count)
+	for i := range buf {
+		it := &buf[i]
+		it.index, it.length, it.scale = i, len(it.values), float64(field(0, 0, i))
+		copy(it.units[:], itemUnits)
+		for j := 0; j < len(it.values) && s.action != read; j++ {
+			it.values[j] = field(1, i, j)
+		}
+	}
+	return newJob(buf,
+		func(f *h5.File) error { return createItems(f, buf) },
+		func(f *h5.File) error { return walkItems(f, buf, s.action == check) })
+}
+
+func createItems(f *h5.File, items []item) (err error) {
+	var g *h5.Group
+	units := h5.Value{Data: itemUnits, Type: dtype.FixedString(len(item{}.units))}
+	for i := range items {
+		if i%itemsPerGroup == 0 {
+			if g, err = f.CreateGroup(fmt.Sprintf("group%04d", i/itemsPerGroup)); err != nil {
+				return err
+			}
+		}
+		d, err := g.WriteDataset(fmt.Sprintf("item%03d", i%itemsPerGroup), items[i].values[:])
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(d.SetAttr("index", i), d.SetAttr("scale", items[i].scale), d.SetAttr("units", units)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func walkItems(f *h5.File, items []item, withValues bool) error {
+	for o, err := range f.Walk() {
+		if err != nil {
+			return err
+		}
+		d, ok := o.(*h5.Dataset)
+		if !ok {
+			continue
+		}
+		index, indexErr := h5.ReadAttr[int](d, "index")
+		scale, scaleErr := h5.ReadAttr[float64](d, "scale")
+		units, unitsErr := h5.ReadAttr[string](d, "units")
+		if err := errors.Join(indexErr, scaleErr, unitsErr); err != nil {
+			return err
+		}
+		if index < 0 || index >= len(items) {
+			return fmt.Errorf("%s has index %d", d.Path(), index)
+		}
+		it := &items[index]
+		it.index, it.length, it.scale = index, product(d.Shape()), scale
+		copy(it.units[:], units)
+		if withValues {
+			if err := d.Read(it.values[:]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
