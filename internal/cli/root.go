@@ -22,8 +22,11 @@ import (
 
 // commands makes the subcommands, one on each line.
 var commands = []func() *cobra.Command{
-	// Commands that read.
-	// Commands that write or serve.
+	lsCommand,
+	dumpCommand,
+	statsCommand,
+	diffCommand,
+	exportCommand,
 }
 
 // The exit statuses.
