@@ -298,8 +298,12 @@ func (p *publisher) replace(step store.Step, count int) {
 		messages = withCount(slices.Clone(messages), count)
 	}
 	if p.spot.split > 0 {
-		tail, total := p.split(h, p.spot, messages)
-		p.flip(step, p.spot.split, tail)
+		image, total := p.split(h, p.spot, messages)
+		from := p.spot.split
+		if p.old { // the prefix holds the link count, which has flips of its own
+			from = max(from, oldPrefixSize)
+		}
+		p.flip(step, from, image[from:])
 		if p.old { // libhdf5 does not go by the number of messages, which may therefore lag
 			p.flip(step, 2, []byte{byte(total)})
 			p.flip(step, 3, []byte{byte(total >> 8)})

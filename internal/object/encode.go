@@ -104,9 +104,9 @@ func (e *encoder) anchor(size int, flags uint8, extras []byte, messages []messag
 	return e.head
 }
 
-// split returns what replaces the part of a header that lies past the end of its first sector, and
-// the number of messages that the header then has.
-func (e *encoder) split(h *header, s spot, messages []message) (tail []byte, count int) {
+// split returns a header that differs from h only past the end of its first sector, and its number
+// of messages. In version 1 the prefix is left as it was.
+func (e *encoder) split(h *header, s spot, messages []message) (image []byte, count int) {
 	b := append(e.head[:0], h.first[:s.pinnedEnd]...)
 	messages = slices.Clone(messages)
 	var pointer []byte // the data of a pinned continuation
@@ -135,5 +135,5 @@ func (e *encoder) split(h *header, s spot, messages []message) (tail []byte, cou
 		b, count = b[:used+h.overhead()], count+1
 	}
 	e.head = b
-	return b[s.split:], count
+	return b, count
 }

@@ -145,7 +145,7 @@ func (h *header) load(s *store.Store, addr int) error {
 }
 
 func (h *header) read(s *store.Store, addr int) (err error) {
-	guess := store.SectorSize
+	guess := store.SectorSize // covers most headers that libhdf5 writes
 	if addr%store.AnchorSize == 0 {
 		guess = store.AnchorSize
 	}

@@ -171,16 +171,21 @@ func play(t *testing.T, g *Graph, r *rand.Rand) string {
 		flush(g)
 		same(t, "after the commit", modelOf(g).String(), m.String())
 	}
-	checkNoOverlap(t, g)
+	checkSpaceAndCounts(t, g)
 	return m.String()
 }
 
-func checkNoOverlap(t *testing.T, g *Graph) {
+func checkSpaceAndCounts(t *testing.T, g *Graph) {
 	t.Helper()
 	var all []extent
-	must(walk(g, func(n *Node) error {
+	links := must(walk(g, func(n *Node) error {
 		return n.Visit(func(_ string, addr, size int) { all = append(all, extent{addr, size}) })
 	}))
+	for addr, n := range links {
+		if count := must(must(g.Node(addr)).LinkCount()); count != n {
+			t.Fatalf("%d links lead to %#x, whose count is %d", n, addr, count)
+		}
+	}
 	slices.SortFunc(all, func(a, b extent) int { return a.addr - b.addr })
 	for i := 1; i < len(all); i++ {
 		if all[i-1].addr+all[i-1].size > all[i].addr {

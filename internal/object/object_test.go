@@ -27,6 +27,9 @@ func TestEveryCorpusObjectReads(t *testing.T) {
 		if err != nil {
 			return nil // the corpus holds other files too
 		}
+		if file := must(Unpacked(NewGraph(s))); file != nil {
+			s = must(store.Open(store.Options{File: file}))
+		}
 		g, ignore := NewGraph(s), func(string, int, int) {}
 		links, err := walk(g, func(n *Node) error { return errors.Join(readEverything(n), n.Visit(ignore)) })
 		if err = errors.Join(err, g.VisitExtension(ignore)); err != nil {
@@ -169,7 +172,7 @@ with h5py.File(sys.argv[1], "w", libver=(sys.argv[2], "v110"), meta_block_size=1
 			flush(g)
 			same(t, "after the commit", modelOf(g).String(), m.String())
 		}
-		checkNoOverlap(t, g)
+		checkSpaceAndCounts(t, g)
 		finish(g)
 		if t.Logf("%s: %d edited, %d refused", libver, edited, refused); edited < 3*refused || edited < 100 {
 			t.Fail()
@@ -186,7 +189,7 @@ with h5py.File(sys.argv[1], "a") as f:
             o.create_group(h5py.version.hdf5_version)`, path)
 		})
 		g = open(t, store.Options{Path: path})
-		checkNoOverlap(t, g)
+		checkSpaceAndCounts(t, g)
 		check(g.store.Close())
 	}
 }
