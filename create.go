@@ -21,6 +21,7 @@ type datasetOptions struct {
 	fill      any
 	committed *Datatype
 	sparse    bool
+	sources   []Source
 }
 
 // Chunks stores the dataset in chunks of that shape, cut down to any fixed maximum. With no
@@ -72,6 +73,9 @@ func (g *Group) WriteDataset(path string, value any, opts ...DatasetOption) (d *
 	err = g.create("write dataset", path, func(c *change, v vacancy) (err error) {
 		if a, err = arrayOf(value); err != nil {
 			return err
+		}
+		if len(opts) > 0 && (datasetOptions{}).with(opts).Virtual {
+			return invalid("a virtual dataset stores no value; use CreateDataset")
 		}
 		digest, err := g.file.engine.Rehearse(a.t, a.buffer)
 		if err != nil {
@@ -135,6 +139,10 @@ func (f *file) describe(c *change, o *datasetOptions) (*object.Dataset, error) {
 			return nil, errorAbout("fill value", err)
 		}
 	}
+	var err error
+	if o.Mappings, err = mappingsOf(o.sources); err != nil {
+		return nil, err
+	}
 	desc, err := o.Describe()
 	if err != nil {
 		return nil, err
@@ -147,6 +155,9 @@ func (f *file) describe(c *change, o *datasetOptions) (*object.Dataset, error) {
 			return nil, errorAbout(t.path, err)
 		}
 		desc.TypeAddr = t.addr
+	}
+	if o.Virtual {
+		c.digest = digestInts(c.digest, []int{int(f.engine.StoreMappings(&desc.Layout, o.Mappings))})
 	}
 	if f.comm.Size() > 1 {
 		c.digestType(o.Type)

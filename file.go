@@ -19,6 +19,10 @@ type File struct{ *Group }
 
 // file is what every handle of one File shares.
 type file struct {
+	*family
+	location string   // in the family's territory; "" for a reader
+	sources  sync.Map // of virtual datasets: *transfer.Dataset by path
+
 	name   string
 	driver string
 	opts   fileOptions
@@ -31,8 +35,6 @@ type file struct {
 	engine *transfer.Engine
 	root   *Group
 
-	// gate is held shared by every call, and exclusively by those that need the file at rest.
-	gate   sync.RWMutex
 	edits  sync.Mutex // orders the structural calls that hold gate shared
 	closed bool
 }
@@ -57,7 +59,7 @@ func NewReader(r io.ReaderAt, size int64, opts ...FileOption) (*File, error) {
 }
 
 func open(op string, base store.Options, opts []FileOption) (*File, error) {
-	f := &file{name: vfs.Redact(base.Path), opts: fileOptions{Options: base}}
+	f := &file{family: new(family), name: vfs.Redact(base.Path), opts: fileOptions{Options: base}}
 	for _, apply := range opts {
 		if apply != nil {
 			apply(&f.opts)
@@ -66,6 +68,7 @@ func open(op string, base store.Options, opts []FileOption) (*File, error) {
 	if err := f.open(); err != nil {
 		return nil, f.wrap(op, "", err)
 	}
+	f.found()
 	return &File{f.root}, nil
 }
 
@@ -104,7 +107,7 @@ func (f *file) open() (err error) {
 		return err
 	}
 	f.graph = object.NewGraph(f.store)
-	f.engine = transfer.New(f.store, f.graph, transfer.Options{MaxChunk: o.limits.ChunkBytes, MaxWriters: o.maxWriters})
+	f.engine = transfer.New(f.store, f.graph, transfer.Options{MaxChunk: o.limits.ChunkBytes, MaxWriters: o.maxWriters, Sources: sources{f}})
 	root, err := f.graph.Node(f.store.Superblock().Root)
 	if err == nil && root.Kind() != object.KindGroup {
 		err = errRootKind
@@ -178,13 +181,17 @@ func (f *File) Abort() error {
 // Refresh lets a reader see what a live writer has flushed since. Its handles stay valid. It is local.
 func (f *File) Refresh() error {
 	return f.atRest("refresh", func(f *file) error {
-		if f.store.Writable() {
-			return f.usable()
-		}
-		f.graph.Reset()
-		f.engine.Reset()
-		return f.store.Refresh()
+		return errors.Join(f.refresh(), f.refreshOthers())
 	})
+}
+
+func (f *file) refresh() error {
+	if f.store.Writable() {
+		return f.usable()
+	}
+	f.graph.Reset()
+	f.engine.Reset()
+	return f.store.Refresh()
 }
 
 func (f *File) atRest(op string, fn func(*file) error) error {
@@ -200,6 +207,11 @@ func (f *File) atRest(op string, fn func(*file) error) error {
 }
 
 func (f *file) release(committed bool) error {
+	defer f.releaseOthers()
+	return f.shut(committed)
+}
+
+func (f *file) shut(committed bool) error {
 	f.closed = true
 	err := f.engine.Close()
 	if committed {

@@ -69,17 +69,21 @@ func (g *Group) OpenObject(path string) (o Object, err error) {
 
 // Deref opens the object that a reference points at. Its Path is "#" and its address, because a
 // reference holds no name. The reference's Region or Attr, if any, is the caller's to apply.
+// Another file is found as for an external link.
 func (f *File) Deref(ref dtype.Ref) (o Object, err error) {
 	err = f.view("follow a reference in", func(*object.Node) error {
 		if ref.Addr <= 0 {
 			return errs.New(fs.ErrNotExist, "the reference is null")
 		}
+		at := place{file: f.file}
 		if ref.File != "" {
-			return errs.Unsupported("it points into the file %q", ref.File)
+			at, err = f.file.keep(ref.File)
 		}
-		node, err := f.file.graph.Node(ref.Addr)
 		if err == nil {
-			o, err = place{f.file, node}.object(addressName(ref.Addr))
+			at.node, err = at.file.graph.Node(ref.Addr)
+		}
+		if err == nil {
+			o, err = at.object(addressName(ref.Addr))
 		}
 		return err
 	})

@@ -16,6 +16,7 @@ type fileOptions struct {
 	readWrite  bool
 	maxWriters int
 	limits     Limits
+	outside    []string
 	err        error
 }
 
@@ -60,11 +61,12 @@ type Limits struct {
 	ChunkBytes int // of a chunk that must be held in memory whole; 2 GiB
 	ReadBytes  int // that Read and ReadAttr allocate for their result; 16 GiB
 	LinkChain  int // soft and external links followed in one path; 64
+	OpenFiles  int // other files open at once, for links, sources and external storage; 4096
 }
 
 // WithLimits replaces the default limits.
 func WithLimits(l Limits) FileOption { return func(o *fileOptions) { o.limits = l } }
 
 func (l Limits) withDefaults() Limits {
-	return Limits{cmp.Or(l.ChunkBytes, 2<<30), cmp.Or(l.ReadBytes, 16<<30), cmp.Or(l.LinkChain, 64)}
+	return Limits{cmp.Or(l.ChunkBytes, 2<<30), cmp.Or(l.ReadBytes, 16<<30), cmp.Or(l.LinkChain, 64), cmp.Or(l.OpenFiles, 4096)}
 }

@@ -106,6 +106,12 @@ func (r *resolver) follow(at place, link format.Link) (_ place, err error) {
 	if link.Kind == format.Soft {
 		return r.resolve(at, link.Target)
 	}
+	if link.Kind == format.External {
+		if at, err = at.file.keep(link.File); err == nil {
+			at, err = r.resolve(at, link.Target)
+		}
+		return at, err
+	}
 	return at, errs.Unsupported("%q is a link of kind %d", link.Name, link.Kind)
 }
 

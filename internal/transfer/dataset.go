@@ -46,7 +46,8 @@ type Dataset struct {
 
 	changed atomic.Bool
 	plan    atomic.Pointer[cachedPlan]
-	virtual virtualState
+	virtual atomic.Pointer[view]
+	viewed  sync.Once
 }
 
 // Volume returns the product of dims and factor, and false if that overflows.
@@ -86,8 +87,6 @@ func (e *Engine) load(node *object.Node) (*Dataset, error) {
 		if len(desc.External) == 0 {
 			d.start = l.Addr
 		}
-	case format.Virtual:
-		d.loadVirtual()
 	}
 	if desc.Layout.Class != format.Chunked {
 		d.slice()

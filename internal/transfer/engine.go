@@ -66,6 +66,15 @@ func (e *Engine) alone() bool { return e.comm.Size() == 1 }
 
 // Open returns the dataset whose header is at node. Keep it for as long as it is Current.
 func (e *Engine) Open(node *object.Node) (*Dataset, error) {
+	d, err := e.OpenSource(node)
+	if err == nil && d.follows() {
+		d.view(nil) // if that fails, the stored shape stands and reads give the reason
+	}
+	return d, err
+}
+
+// OpenSource is Open for Sources. It leaves a virtual dataset's own sources unopened.
+func (e *Engine) OpenSource(node *object.Node) (*Dataset, error) {
 	if !e.store.Writable() {
 		return e.load(node)
 	}

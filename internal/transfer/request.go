@@ -70,6 +70,11 @@ type job struct {
 
 	ctx    context.Context
 	report *Report
+
+	// For the sources of a virtual dataset.
+	elem  reflect.Type
+	clamp bool
+	trail *trail
 }
 
 type cachedPlan struct {
@@ -113,7 +118,7 @@ func CheckSelection(s space.Selection, shape []int) error {
 
 // bindMemory fills in j's memory side, and returns how many elements that holds.
 func (d *Dataset) bindMemory(j *job, r *Request, write bool) (n int, err error) {
-	*j = job{d: d, write: write, base: r.Buffer.Ptr, dense: true, ctx: r.Context, report: r.Report}
+	*j = job{d: d, write: write, base: r.Buffer.Ptr, dense: true, ctx: r.Context, report: r.Report, elem: r.Buffer.Elem, clamp: r.Clamp}
 	if r.Buffer.Elem != nil || r.Buffer.Len > 0 {
 		if j.plan, err = d.planFor(r.Buffer.Elem, write, r.Clamp); err != nil {
 			return 0, err

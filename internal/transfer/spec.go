@@ -32,6 +32,8 @@ type Spec struct {
 	Chunk    []int // chosen if empty
 	Filters  []filter.Filter
 	Fill     []byte
+	Virtual  bool
+	Mappings []format.Mapping
 }
 
 // Describe returns the description of a dataset that meets the spec.
@@ -47,6 +49,8 @@ func (s *Spec) Describe() (*object.Dataset, error) {
 	}
 	grows := s.MaxShape != nil && !slices.Equal(s.MaxShape, s.Shape)
 	switch chunked := s.Chunked || grows || len(s.Filters) > 0; {
+	case s.Virtual:
+		return d, s.describeVirtual(d)
 	case s.Null && len(s.Shape) > 0:
 		return nil, invalid("a null dataspace has no shape")
 	case chunked && (s.Compact || len(s.Shape) == 0):
@@ -69,18 +73,26 @@ func (s *Spec) Describe() (*object.Dataset, error) {
 	return d, nil
 }
 
-func (s *Spec) describeChunks(d *object.Dataset) (err error) {
+func (s *Spec) maxShape() ([]int, error) {
 	most := slices.Clone(s.MaxShape)
 	if most == nil {
 		most = slices.Clone(s.Shape)
 	}
 	if len(most) != len(s.Shape) {
-		return invalid("the maximum shape %v and the shape %v differ in rank", most, d.Space.Dims)
+		return nil, invalid("the maximum shape %v and the shape %v differ in rank", most, slices.Clone(s.Shape))
 	}
 	for i, n := range most {
 		if n != format.Unlimited && n < s.Shape[i] {
-			return invalid("dimension %d has size %d but a maximum of %d", i, s.Shape[i], n)
+			return nil, invalid("dimension %d has size %d but a maximum of %d", i, s.Shape[i], n)
 		}
+	}
+	return most, nil
+}
+
+func (s *Spec) describeChunks(d *object.Dataset) error {
+	most, err := s.maxShape()
+	if err != nil {
+		return err
 	}
 	chunk := slices.Clone(s.Chunk)
 	if len(chunk) == 0 {
