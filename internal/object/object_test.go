@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/peer"
 	"github.com/h5/h5/internal/store"
@@ -59,6 +60,26 @@ func TestRemovedObjectStaysRemovedWhenItsAddressIsReused(t *testing.T) {
 	}
 	if _, err := ref.Node(); !reused || !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("reused: %v; error: %v", reused, err)
+	}
+}
+
+func TestRemovalFreesElements(t *testing.T) {
+	const size = 1 << 16
+	for _, chunked := range []bool{false, true} {
+		g, d := inMemory(t), bytesDataset(size)
+		data := g.store.Alloc(size)
+		if d.Layout.Addr = data; chunked {
+			index := must(chunkindex.Open(g.store, chunkindex.NewLayout([]int{size}, 1), chunkindex.Geometry{Dims: []int{size}}))
+			must(index.Put([]int{0}, chunkindex.Entry{Addr: data, Size: size}))
+			d.Layout = must(index.Flush())
+		}
+		root := must(g.Root())
+		check(link(link(root, "g", g.NewGroup()), "d", g.NewDataset(bytesDataset(size))).SetDataset(d))
+		check(root.RemoveLink("g"))
+		flush(g)
+		if got := g.store.Alloc(size); got != data {
+			t.Errorf("chunked: %v; the space at %#x is not reused: got %#x", chunked, data, got)
+		}
 	}
 }
 
