@@ -108,7 +108,6 @@ type placed struct {
 }
 
 func (p placed) Placement() [][]int32 { return p.nodes }
-func (placed) Leave()                 {}
 
 func TestAggregatorsSpreadOverNodes(t *testing.T) {
 	chosen := func(c *comm.Comm, n int) []int {

@@ -43,16 +43,20 @@ func waits() map[string]func(*comm.Comm) error {
 // abandon has the last rank end in the way args[0] names, while each other rank waits in one of the
 // calls args[2:] ("dup " first puts it on another Comm). Those that get the right error say so in the folder args[1].
 var abandon = mpitest.Register("abandon", func(c *comm.Comm, args []string) error {
-	ending, on := endings[args[0]], must(c.Dup())
+	ending, watch := endings[args[0]], c.Watch()
+	on, err := c.Dup() // a slow rank may still be in this call when the last one fails
 	if c.Rank() == c.Size()-1 {
+		time.Sleep(time.Millisecond)
 		return ending.leave()
 	}
 	name, other := strings.CutPrefix(args[2+c.Rank()], "dup ")
 	if !other {
 		on = c
 	}
-	watch := c.Watch()
-	fails(waits()[name](on), ending.kind, ending.text, fmt.Sprint("rank ", c.Size()-1))
+	if err == nil {
+		err = waits()[name](on)
+	}
+	fails(err, ending.kind, ending.text, fmt.Sprint("rank ", c.Size()-1))
 	fails(watch.Err(), ending.kind, ending.text)
 	fails(c.Barrier(), ending.kind, ending.text)
 	return os.WriteFile(filepath.Join(args[1], strconv.Itoa(c.Rank())), nil, 0o600)

@@ -90,9 +90,14 @@ func (m *member) Size() int            { return len(m.group.members) }
 func (m *member) Free() error          { return nil }
 func (m *member) Placement() [][]int32 { return nil }
 func (m *member) LocalRanks() int      { return m.group.job.size }
-func (m *member) Leave()               { close(m.process.left) }
 func (m *member) Abort(err error)      { m.group.job.abort(err) }
 func (m *member) Err() error           { return m.group.job.err() }
+
+func (m *member) Leave() {
+	if m.group.first {
+		close(m.process.left)
+	}
+}
 
 func (m *member) Stats() Stats {
 	return Stats{int(m.process.messages.Load()), int(m.process.bytes.Load())}

@@ -50,8 +50,8 @@ type Transport interface {
 	LocalRanks() int
 	Stats() Stats
 
-	// Leave announces that this rank's function has returned. All that it still does is the last
-	// exchange on its first Comm, so a rank that waits for anything else from it aborts the job.
+	// Leave, on the job's first Comm, announces that this rank's function has returned. All that it
+	// still does is the last exchange there, so a rank that waits for anything else from it aborts the job.
 	Leave()
 	// Abort ends the job with err, on all its ranks and Comms, unless it has already been aborted.
 	Abort(err error)

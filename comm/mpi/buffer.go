@@ -76,15 +76,17 @@ func (j *job) get(n int) (*buffer, error) {
 
 // put gives a buffer back. In an aborted job MPI may still be using it, so it is left alone.
 func (j *job) put(b *buffer) {
-	size := cap(b.data)
+	size, limit := cap(b.data), idleLimit
 	if size >= bulkSize {
 		j.bulk.Add(-1)
+	} else {
+		limit += 1 << 20 // large buffers must not crowd out those that every call needs
 	}
 	if j.Err() != nil {
 		return
 	}
 	j.poolMu.Lock()
-	keep := j.idleBytes+size <= idleLimit
+	keep := j.idleBytes+size <= limit
 	if keep {
 		class := bits.Len(uint(size - 1))
 		j.idle[class] = append(j.idle[class], b)

@@ -160,22 +160,23 @@ func checkLongMessages(c *comm.Comm, n int) {
 	})
 }
 
-var huge = mpitest.Register("huge", func(c *comm.Comm, args []string) error {
-	const n = 2<<30 + 1000
+var long = mpitest.Register("long", func(c *comm.Comm, args []string) error {
+	n := value(strconv.Atoi(args[1]))
 	checkLongMessages(c, n)
-	checkLongExtents(c, filepath.Join(args[0], "huge"), n)
+	checkLongExtents(c, filepath.Join(args[0], "long"), n)
 	return nil
 })
 
-// It needs about 14 GiB of memory and 4 GiB of disk.
-func TestMoreThan2GiBInOneCall(t *testing.T) {
-	if os.Getenv("H5_TEST_HUGE") == "" {
-		t.Log("set H5_TEST_HUGE=1 to run it")
-		return
+// By default the length is a whole number of pieces. H5_TEST_HUGE=1 takes it past 2 GiB, under each
+// library in turn, which needs about 14 GiB of memory and 4 GiB of disk.
+func TestLongTransfers(t *testing.T) {
+	n, runtimes := 32<<20, []mpitest.Runtime{mpitest.MPICH}
+	if os.Getenv("H5_TEST_HUGE") != "" {
+		n, runtimes = 2<<30+1000, append(runtimes, mpitest.OpenMPI5, mpitest.OpenMPI4)
 	}
-	for _, on := range []mpitest.Runtime{mpitest.MPICH, mpitest.OpenMPI5, mpitest.OpenMPI4} {
+	for _, on := range runtimes {
 		on.Limit = 5 * time.Minute
-		t.Run(on.Name, func(t *testing.T) { on.Run(t, 2, huge, t.TempDir()) })
+		t.Run(on.Name, func(t *testing.T) { on.Run(t, 2, long, t.TempDir(), strconv.Itoa(n)) })
 	}
 }
 
@@ -232,7 +233,7 @@ func TestAWrongLibraryIsRefusedBeforeTheProgramRuns(t *testing.T) {
 var agree = mpitest.Register("agree", func(c *comm.Comm, args []string) error {
 	const batch = 1000
 	best := time.Hour
-	for range value(strconv.Atoi(args[0])) {
+	for range 500 {
 		start := time.Now()
 		for range batch {
 			check(c.Agree("write", "/fields/E", nil, []int{1}, nil))
@@ -240,18 +241,20 @@ var agree = mpitest.Register("agree", func(c *comm.Comm, args []string) error {
 		best = min(best, time.Since(start))
 	}
 	if c.Rank() == 0 {
-		fmt.Println(best.Nanoseconds() / batch)
+		return os.WriteFile(args[0], fmt.Append(nil, best.Nanoseconds()/batch), 0o600)
 	}
 	return nil
 })
 
-// BenchmarkAgree reports the best of 200 batches, on two ranks.
+// BenchmarkAgree reports the best of 500 batches, on two ranks.
 func BenchmarkAgree(b *testing.B) {
-	for _, on := range []mpitest.Runtime{mpitest.MPICH, mpitest.StandardABI, mpitest.OpenMPI5, mpitest.OpenMPI4} {
+	for _, on := range []mpitest.Runtime{mpitest.Goroutines, mpitest.MPICH, mpitest.StandardABI, mpitest.OpenMPI5, mpitest.OpenMPI4} {
 		b.Run(on.Name, func(b *testing.B) {
+			result := filepath.Join(b.TempDir(), "ns")
 			for b.Loop() {
-				b.ReportMetric(value(strconv.ParseFloat(strings.TrimSpace(on.Run(b, 2, agree, "200")), 64)), "ns/op")
+				on.Run(b, 2, agree, result)
 			}
+			b.ReportMetric(value(strconv.ParseFloat(string(value(os.ReadFile(result))), 64)), "ns/op")
 		})
 	}
 }

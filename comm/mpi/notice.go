@@ -48,7 +48,8 @@ func (j *job) Err() error {
 	return nil
 }
 
-func (j *job) Leave()          { j.left.Store(true) }
+func (t *transport) Leave() { t.left.CompareAndSwap(false, t.first) }
+
 func (j *job) Abort(err error) { j.fail(&failure{err, true}) }
 
 // fail passes the first failure on to the ranks 1, 2, 4... ahead, which reaches all in log P hops.
