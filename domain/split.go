@@ -94,6 +94,9 @@ func Place(c *comm.Comm, topology Vec, dims int, size Vec) (mine Box, global Vec
 	if err := checkBlocks(sizes, topology, dims); err != nil {
 		return Box{}, Vec{}, err
 	}
+	for rank := 0; dims == 1 && rank < len(sizes); rank++ {
+		sizes[rank].X = sizes[rank].Volume() // a block that is empty along any axis takes no room
+	}
 	offset, total := [3]int{}, [3]int{1, 1, 1}
 	for axis := range dims {
 		widths, err := widthsAlong(axis, topology, sizes)
