@@ -72,8 +72,8 @@ func (b *bench) variants(w workload) []variant {
 	})
 }
 
-// judge returns the variant that writes the inputs and checks h5's output: libhdf5, if there is one.
-func (b *bench) judge(s spec) variant {
+// author returns the variant that writes the inputs: libhdf5, if there is one.
+func (b *bench) author(s spec) variant {
 	switch {
 	case b.peers == "":
 		return variant{side: h5Main}
@@ -136,7 +136,7 @@ func (b *bench) command(v variant, t task) ([]string, error) {
 	for name, value := range map[string]any{
 		"kind": s.Kind, "ranks": s.Ranks, "shape": joinSizes(s.Shape), "chunks": joinSizes(s.Chunks), "count": s.Count,
 		"stored": s.Stored, "filter": s.Filter, "rounded": s.Rounded, "flush": s.Flush, "tuning": v.tuning,
-		"action": t.Action, "path": t.Path, "reps": t.Reps, "budget": t.Budget, "sample": t.Sample, "cold": t.Cold,
+		"action": t.Action, "path": t.Path, "reps": t.Reps, "budget": t.Budget, "sample": t.Sample, "cold": t.Cold, "rank": t.Rank,
 	} {
 		words = append(words, fmt.Sprint(name, "=", value))
 	}

@@ -47,7 +47,7 @@ func main() {
 	serveIfWorker()
 	log.SetFlags(0)
 	log.SetPrefix("bench: ")
-	b, err := parse(os.Args[1:])
+	b, err := parse(os.Getenv("H5_PEERS"), os.Args[1:])
 	if errors.Is(err, flag.ErrHelp) {
 		return
 	} else if err != nil {
@@ -62,8 +62,8 @@ func main() {
 	}
 }
 
-func parse(args []string) (*bench, error) {
-	b := &bench{peers: os.Getenv("H5_PEERS"), names: regexp.MustCompile(""), verbose: log.New(io.Discard, "", 0)}
+func parse(peers string, args []string) (*bench, error) {
+	b := &bench{peers: peers, names: regexp.MustCompile(""), verbose: log.New(io.Discard, "", 0)}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	pattern := func(into **regexp.Regexp) func(string) error {
 		return func(text string) (err error) { *into, err = regexp.Compile(text); return err }

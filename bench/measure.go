@@ -90,15 +90,22 @@ func (b *bench) enter(ctx context.Context, name string, e *entry, t task) error 
 	}
 	e.result, e.fileSize = got, info.Size()
 	if t.Action == write && e.side != libhdf5 {
-		if err := b.once(ctx, t.Spec, check, t.Path); err != nil {
+		if err := b.check(ctx, t.Spec, t.Path); err != nil {
 			return fmt.Errorf("the file of %s: %w", e, err)
 		}
 	}
 	return nil
 }
 
-func (b *bench) once(ctx context.Context, s spec, a action, path string) error {
-	_, err := b.launch(ctx, b.judge(s), task{Spec: s, Action: a, Path: path, Reps: 1, Budget: launchBudget})
+// check has libhdf5, if there is one, read a file back as each rank in turn.
+func (b *bench) check(ctx context.Context, s spec, path string) (err error) {
+	judge, launches := variant{side: libhdf5}, s.Ranks
+	if b.peers == "" {
+		judge, launches = variant{side: h5Main}, 1
+	}
+	for rank := 0; rank < launches && err == nil; rank++ {
+		_, err = b.launch(ctx, judge, task{Spec: s, Action: check, Path: path, Reps: 1, Budget: launchBudget, Rank: rank})
+	}
 	return err
 }
 
@@ -110,13 +117,13 @@ func (b *bench) stage(ctx context.Context, w workload) (path string, err error) 
 		path = filepath.Join(b.scratch, w.name+".h5")
 		return path, os.WriteFile(path, make([]byte, w.roughBytes()), 0o666)
 	}
-	writer, _, _ := strings.Cut(b.judge(w.spec).String(), " ")
+	writer, _, _ := strings.Cut(b.author(w.spec).String(), " ")
 	name := fmt.Sprintf("%s-%g-%s.h5", w.name, b.scale, writer)
 	path, kept := filepath.Join(b.scratch, name), filepath.Join(b.dir, name)
 	if _, err := os.Stat(kept); err == nil && b.keep {
 		return kept, nil
 	}
-	if err := b.once(ctx, w.spec, write, path); err != nil {
+	if _, err := b.launch(ctx, b.author(w.spec), task{Spec: w.spec, Action: write, Path: path, Reps: 1, Budget: launchBudget}); err != nil {
 		return path, err
 	}
 	f, err := os.OpenFile(path, os.O_RDWR, 0)

@@ -15,6 +15,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/comm/mpi"
+	"github.com/h5/h5/internal/pagecache"
 )
 
 // A task is what one launch of either side does: repeat an action, and print the best time.
@@ -26,6 +27,7 @@ type task struct {
 	Budget  float64 // seconds timed, after which no repetition starts
 	Sample  bool    // watch memory during the first repetition
 	Cold    bool
+	Rank    int    // for a check by libhdf5, which needs no launcher: the rank whose share it reads
 	MPIIO   bool   // for h5
 	Profile string // for h5: the start of the names of CPU profiles
 }
@@ -108,7 +110,7 @@ func (t task) runOnce(c *comm.Comm, j job) (float64, error) {
 	if t.Action == write {
 		open, work, reset = h5.Create, j.write, os.Remove
 	} else if t.Cold {
-		reset = evict
+		reset = pagecache.Drop
 	}
 	if c.Rank() == 0 {
 		if err := reset(t.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -17,6 +17,7 @@ struct task {
     bool writing;  /* or reading */
     bool checking; /* an untimed read, which leaves nothing out */
     bool multi;    /* H5Dwrite_multi */
+    bool mpi;      /* without it, a check acts as one of the ranks on its own */
     int rank, ranks;
     hid_t transfer;
 };

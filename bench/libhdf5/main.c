@@ -11,14 +11,14 @@
 
 enum { MiB = 1 << 20 };
 
-struct task task = {.ranks = 1};
+struct task task;
 struct job job;
 static char **arguments;
 
 void fail(const char *why)
 {
     fprintf(stderr, "libhdf5 side: %s\n", why);
-    if (task.ranks > 1)
+    if (task.mpi)
         MPI_Abort(MPI_COMM_WORLD, 1);
     _exit(1);
 }
@@ -129,7 +129,7 @@ static hid_t access_properties(void)
         H5Pset_cache(p, 0, 521, MiB, 1);
         H5Pset_sieve_buf_size(p, 0);
     }
-    if (task.ranks == 1)
+    if (!task.mpi)
         return p;
 
     MPI_Info hints;
@@ -183,7 +183,7 @@ static double seconds(void)
 
 static void reduce(double *values, int n, MPI_Op op)
 {
-    if (task.ranks > 1)
+    if (task.mpi)
         MPI_Allreduce(MPI_IN_PLACE, values, n, MPI_DOUBLE, op, MPI_COMM_WORLD);
 }
 
@@ -198,7 +198,7 @@ static double run_once(const char *path, hid_t access)
             fail("cannot drop the file from the page cache");
         close(fd);
     }
-    if (task.ranks > 1)
+    if (task.mpi)
         MPI_Barrier(MPI_COMM_WORLD);
     double start = seconds();
     hid_t file = task.writing ? H5Fcreate(path, H5F_ACC_EXCL, H5P_DEFAULT, access)
@@ -226,7 +226,10 @@ int main(int argc, char **argv)
     task.writing = is("action", "write");
     task.checking = is("action", "check");
     task.multi = is("tuning", "multi");
-    if (!is("ranks", "1")) {
+    task.rank = atoi(text("rank"));
+    task.ranks = atoi(text("ranks"));
+    task.mpi = task.ranks > 1 && !task.checking;
+    if (task.mpi) {
         MPI_Init(&argc, &argv);
         MPI_Comm_rank(MPI_COMM_WORLD, &task.rank);
         MPI_Comm_size(MPI_COMM_WORLD, &task.ranks);
@@ -266,10 +269,10 @@ int main(int argc, char **argv)
         spent += took;
     }
     reduce(growth, 2, MPI_SUM);
-    if (task.rank == 0)
+    if (task.rank == 0 || !task.mpi)
         printf("result %g %g %g\n", best, growth[0], growth[1]);
     H5Pclose(access);
-    if (task.ranks > 1)
+    if (task.mpi)
         MPI_Finalize();
     return 0;
 }

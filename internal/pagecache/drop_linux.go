@@ -1,4 +1,4 @@
-package main
+package pagecache
 
 import (
 	"errors"
@@ -7,8 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// evict drops a file, which must have been synced, from the page cache.
-func evict(path string) error {
+func drop(path string) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
