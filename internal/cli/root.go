@@ -27,6 +27,9 @@ var commands = []func() *cobra.Command{
 	statsCommand,
 	diffCommand,
 	exportCommand,
+	repackCommand,
+	checkCommand,
+	benchCommand,
 }
 
 // The exit statuses.
@@ -103,6 +106,7 @@ Exit status: 0 fine, 1 a difference, damage or failure, 2 wrong usage.`,
 		SilenceUsage:  true,
 		RunE:          needSubcommand,
 	}
+	root.PersistentFlags().StringArray(allowOutsideFlag, nil, "let external links, storage and virtual sources lead below `DIR` too")
 	for _, command := range commands {
 		root.AddCommand(command())
 	}
