@@ -47,6 +47,18 @@ func (r *bitReader) read(n uint) uint64 {
 	return high | v
 }
 
+// readAll fills codes with fields of n bits each.
+func (r *bitReader) readAll(codes []uint64, n uint) {
+	data, pos, i := r.data, r.pos, 0
+	for ; i < len(codes) && n-1 < peekBits && pos/8+8 <= uint(len(data)); i++ {
+		codes[i] = be.Uint64(data[pos/8:pos/8+8]) << (pos % 8) >> ((64 - n) & 63)
+		pos += n
+	}
+	for r.pos = pos; i < len(codes); i++ {
+		codes[i] = r.read(n)
+	}
+}
+
 // unary counts the zeros before the next one, and consumes both.
 func (r *bitReader) unary() uint {
 	for start := r.pos; !r.overrun(); r.pos += peekBits {
@@ -107,6 +119,24 @@ func storeLE(b []byte, size int, v uint64) {
 		le.PutUint32(b, uint32(v))
 	default:
 		le.PutUint64(b, v)
+	}
+}
+
+// storeAllLE stores a series of integers.
+func storeAllLE[T uint32 | uint64](b []byte, size int, values []T) {
+	switch size {
+	case 1:
+		for i, v := range values {
+			b[i] = byte(v)
+		}
+	case 2:
+		for i, v := range values {
+			le.PutUint16(b[2*i:2*i+2], uint16(v))
+		}
+	default:
+		for i, v := range values {
+			storeLE(b[size*i:size*i+size], size, uint64(v))
+		}
 	}
 }
 

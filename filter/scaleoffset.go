@@ -140,12 +140,9 @@ func (k *scaler) code(word, least uint64) uint64 {
 	return math.MaxUint64
 }
 
-// element is the inverse of code. It rounds at the same steps as libhdf5, to give the same bits.
-func (k *scaler) element(code, least uint64) uint64 {
-	switch {
-	case !k.float:
-		return code + least
-	case k.size == 4:
+// floatFrom is the inverse of code. It rounds at the same steps as libhdf5, to give the same bits.
+func (k *scaler) floatFrom(code, least uint64) uint64 {
+	if k.size == 4 {
 		return uint64(math.Float32bits(float32(int32(code))/float32(k.scale) + math.Float32frombits(uint32(least))))
 	}
 	return math.Float64bits(float64(int64(code))/k.scale + math.Float64frombits(least))
@@ -230,17 +227,34 @@ func decodeScaleOffset(dst, src []byte, st *stage, _ *Scratch) ([]byte, error) {
 	case int(width) == 8*k.size:
 		copy(dst, src)
 	default:
-		r := bitReader{data: src}
-		for at := 0; at < len(dst); at += k.size {
-			word := k.fill
-			if code := r.read(width); !k.hasFill || code != 1<<width-1 {
-				word = k.element(code, least)
-			}
-			storeLE(dst[at:], k.size, word)
-		}
+		k.unpack(dst, src, width, least)
 	}
 	if k.bigEndian {
 		swapWords(dst, k.size)
 	}
 	return dst, nil
+}
+
+func (k *scaler) unpack(dst, src []byte, width uint, least uint64) {
+	fillCode := uint64(math.MaxUint64) // no code is so wide
+	if k.hasFill {
+		fillCode = 1<<width - 1
+	}
+	var batch [256]uint64
+	r := bitReader{data: src}
+	for part := range slices.Chunk(dst, len(batch)*k.size) {
+		words := batch[:len(part)/k.size]
+		r.readAll(words, width)
+		for i, code := range words {
+			switch {
+			case code == fillCode:
+				words[i] = k.fill
+			case k.float:
+				words[i] = k.floatFrom(code, least)
+			default:
+				words[i] = code + least
+			}
+		}
+		storeAllLE(part, k.size, words)
+	}
 }

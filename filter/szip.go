@@ -67,9 +67,7 @@ func decodeSzip(dst, src []byte, st *stage, s *Scratch) ([]byte, error) {
 		if d.predicted {
 			undoPrediction(s.samples[:n], 1<<d.sampleBits-1)
 		}
-		for i, v := range s.samples[:n] {
-			storeLE(out[at+i*size:], size, uint64(v))
-		}
+		storeAllLE(out[at:], size, s.samples[:n])
 	}
 	if options&szipBigEndian != 0 {
 		swapWords(out, size)
@@ -180,13 +178,13 @@ func (d *riceDecoder) zeroBlocks(at, total int) int {
 func undoPrediction(samples []uint32, top uint32) {
 	x := samples[0]
 	for i, code := range samples[1:] {
-		switch {
-		case code>>1+code&1 <= min(x, top-x):
-			x += code>>1 ^ -(code & 1)
-		case x <= top/2:
-			x = code
-		default:
-			x = top - code
+		// Written so that it compiles without branches, which noise would mispredict.
+		room, far := x, code
+		if x > top/2 {
+			room, far = top-x, top-code
+		}
+		if x += code>>1 ^ -(code & 1); code>>1+code&1 > room {
+			x = far
 		}
 		samples[i+1] = x
 	}

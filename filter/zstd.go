@@ -99,8 +99,11 @@ func (z *zstdState) appendFrame(dst, src []byte, level, planes int) ([]byte, err
 	}
 	if effort < probe.Usual {
 		speed = max(speed-1, zstd.SpeedFastest)
+	} else if effort == probe.Thorough && speed == zstd.SpeedDefault {
+		speed++
 	}
-	if first == 0 && last == len(segments)-1 {
+	// The encoder leaves the size out of a frame under 256 bytes, and libhdf5's plugin needs it.
+	if first == 0 && last == len(segments)-1 && len(src) >= 256 {
 		return z.appendPlain(dst, src, speed)
 	}
 

@@ -72,7 +72,7 @@ func (p *Planner) classify(plane []byte, window int) Segment {
 		coding = Stored
 	case unmatched:
 		coding = Literals
-	case s.entropy > 5.5 && matched > 0.55*s.entropy:
+	case s.entropy > 5.5 && s.matched > 0.87*s.entropy:
 		coding = Thorough
 	}
 	return Segment{Data: plane, Coding: coding, bits: matched * float64(len(plane))}
@@ -112,18 +112,19 @@ func (p *Planner) economise() {
 		case s.Coding != Usual:
 		case s.bits <= spare:
 			s.Coding, spare = Quick, spare-s.bits
-		case matched <= total/5:
+		case matched <= 0.28*total:
 			s.Coding = Reduced
 		}
 	}
 }
 
 // merged joins neighbours that use the same match finder, so that matches can cross between them.
+// Long planes with much to code stay apart, to get code tables of their own.
 func (p *Planner) merged() []Segment {
 	out := p.segments[:1]
 	for _, s := range p.segments[1:] {
 		last := &out[len(out)-1]
-		if s.Coding == last.Coding && s.Coding >= Quick && len(s.Data) < 32<<10 {
+		if s.Coding == last.Coding && s.Coding >= Quick && (len(s.Data) < 32<<10 || s.bits < float64(len(s.Data))) {
 			last.Data = last.Data[:len(last.Data)+len(s.Data)]
 		} else {
 			out = append(out, s)

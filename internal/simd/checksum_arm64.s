@@ -1,0 +1,43 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// The sums of 16 lanes are in V0 to V3, and the sums of those sums in V4 to V7.
+#define BEGIN \
+	MOVD l+0(FP), R0; MOVD data+8(FP), R1; MOVD n+16(FP), R2; \
+	VMOVI $0, V0.B16; VMOVI $0, V1.B16; VMOVI $0, V2.B16; VMOVI $0, V3.B16; \
+	VMOVI $0, V4.B16; VMOVI $0, V5.B16; VMOVI $0, V6.B16; VMOVI $0, V7.B16
+
+// ACCUMULATE adds the 16 halfwords of V16 and V17.
+#define ACCUMULATE \
+	VUADDW V16.H4, V0.S4, V0.S4; VUADDW2 V16.H8, V1.S4, V1.S4; \
+	VUADDW V17.H4, V2.S4, V2.S4; VUADDW2 V17.H8, V3.S4, V3.S4; \
+	VADD V0.S4, V4.S4, V4.S4; VADD V1.S4, V5.S4, V5.S4; VADD V2.S4, V6.S4, V6.S4; VADD V3.S4, V7.S4, V7.S4
+
+#define FINISH VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(R0); VST1 [V4.S4, V5.S4, V6.S4, V7.S4], (R0)
+
+TEXT ·sumWords(SB), NOSPLIT, $0-24
+	BEGIN
+
+loop:
+	VLD1.P 32(R1), [V16.B16, V17.B16]
+	VREV16 V16.B16, V16.B16
+	VREV16 V17.B16, V17.B16
+	ACCUMULATE
+	SUBS   $32, R2
+	BNE    loop
+	FINISH
+	RET
+
+TEXT ·sumByteLanes(SB), NOSPLIT, $0-24
+	BEGIN
+
+loop:
+	VLD1.P 16(R1), [V18.B16]
+	VUXTL  V18.B8, V16.H8
+	VUXTL2 V18.B16, V17.H8
+	ACCUMULATE
+	SUBS   $16, R2
+	BNE    loop
+	FINISH
+	RET
