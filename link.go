@@ -29,6 +29,8 @@ type Link struct {
 	Ref    dtype.Ref // the object of a hard link
 	Target string    // the path of a soft or external link
 	File   string    // of an external link
+	Class  int       // the number that a user-defined link's kind has in the file
+	Data   string    // the bytes that a user-defined link holds
 }
 
 func publicLink(l *format.Link) Link {
@@ -40,6 +42,8 @@ func publicLink(l *format.Link) Link {
 		link.Kind = SoftLink
 	case format.External:
 		link.Kind = ExternalLink
+	default:
+		link.Class, link.Data = int(l.Kind), string(l.Data)
 	}
 	return link
 }
