@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"iter"
 	"path"
@@ -189,9 +188,7 @@ func (d *differ) link(where string, a, b *h5.Group, x, y h5.Link) error {
 			return d.note(where, "%s", cannotCompare(err))
 		}
 		return d.object(objectA, objectB)
-	case x.Kind == h5.OtherLink && y.Kind == h5.OtherLink:
-		return d.note(where, "%s", cannotCompare(errors.New("it is a user-defined link")))
-	case x.Kind == y.Kind && x.Target == y.Target && x.File == y.File:
+	case x == y:
 		return nil
 	}
 	text := func(link h5.Link) string {

@@ -67,7 +67,8 @@ func readElements(d *h5.Dataset, sel space.Selection) (reflect.Value, error) {
 		return reflect.Value{}, aboutObject("read", d, err)
 	}
 	values := takeSlice(sliceType, sel.Len())
-	return values, d.Read(values.Interface(), h5.At(sel))
+	// Only a virtual dataset's source can hold what does not fit, and libhdf5 clamps that too.
+	return values, d.Read(values.Interface(), h5.At(sel), h5.Clamp())
 }
 
 // readStored returns the selected elements as they are stored, in a dtype.Raw.

@@ -42,8 +42,9 @@ func exportNPY(ctx context.Context, w, stderr io.Writer, s slab) error {
 	if err := writeNPYHeader(io.MultiWriter(&header, w), descr, shape); err != nil {
 		return err
 	}
-	if s.len() >= math.MaxInt/2/size {
-		return aboutObject("export", d, errors.New("it is larger than a file can be; take a --slice"))
+	const largestFile = 1 << 56
+	if s.len() > largestFile/size {
+		return aboutObject("export", d, errors.New("it is larger than any disk; take a --slice"))
 	}
 
 	each, chunk := max(size, memoryPerElement(t)), s.chunk()

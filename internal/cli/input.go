@@ -14,8 +14,19 @@ import (
 )
 
 // openFile opens a file or URL for reading, as the command's shared flags ask.
-func openFile(_ *cobra.Command, name string, opts ...h5.FileOption) (*h5.File, error) {
-	return h5.Open(name, opts...)
+func openFile(cmd *cobra.Command, name string, opts ...h5.FileOption) (*h5.File, error) {
+	return h5.Open(name, append(inputOptions(cmd), opts...)...)
+}
+
+const allowOutsideFlag = "allow-outside"
+
+// inputOptions returns what the shared flags ask of a file that is read.
+func inputOptions(cmd *cobra.Command) []h5.FileOption {
+	dirs, _ := cmd.Flags().GetStringArray(allowOutsideFlag) // every command inherits it
+	if len(dirs) == 0 {
+		return nil
+	}
+	return []h5.FileOption{h5.AllowOutside(dirs...)}
 }
 
 // withFile calls use on a file or URL, opened for reading, and closes it.

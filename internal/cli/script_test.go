@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/h5/h5/internal/peer"
 )
+
+var updateScripts = flag.Bool("update-scripts", false, "make the files in scripts match what cmp finds")
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"h5": func() { os.Exit(Main()) }})
@@ -33,8 +36,9 @@ func TestScripts(t *testing.T) {
 	var python peer.Python
 	t.Run("find Python", func(t *testing.T) { python = peer.Current(t) })
 	testscript.Run(t, testscript.Params{
-		Dir:  "testdata",
-		Cmds: scriptCommands,
+		Dir:           "testdata",
+		UpdateScripts: *updateScripts,
+		Cmds:          scriptCommands,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("FIXTURES", fixtures)
 			env.Setenv("PYTHON", string(python))

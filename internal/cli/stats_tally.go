@@ -98,14 +98,25 @@ func tallyOf[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 |
 	}
 	if values = values[nans:]; len(values) > 0 {
 		low, high, sum, numbers := values[0], values[0], 0.0, len(values)
-		for _, v := range values {
-			if v >= low && v <= high {
-				sum += float64(v)
-			} else if math.IsNaN(float64(v)) {
-				nans, numbers = nans+1, numbers-1
-			} else {
-				low, high, sum = min(low, v), max(high, v), sum+float64(v)
+		for rest := values; len(rest) > 0; rest = rest[1:] {
+			// Most values are within the range so far, and four of them can be added side by side.
+			for ; len(rest) > 4; rest = rest[4:] {
+				a, b, c, d := rest[0], rest[1], rest[2], rest[3]
+				if inRange := a >= low && a <= high && b >= low && b <= high && c >= low && c <= high && d >= low && d <= high; !inRange {
+					break
+				}
+				sum += (float64(a) + float64(b)) + (float64(c) + float64(d))
 			}
+			switch v := rest[0]; {
+			case math.IsNaN(float64(v)):
+				nans, numbers = nans+1, numbers-1
+				continue
+			case v < low:
+				low = v
+			case v > high:
+				high = v
+			}
+			sum += float64(rest[0])
 		}
 		t.numbers = float64(numbers)
 		if t.mean = sum / t.numbers; math.IsInf(sum, 0) || math.IsNaN(sum) {

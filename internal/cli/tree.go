@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"iter"
 	"strconv"
 	"strings"
@@ -94,7 +95,7 @@ func linkText(link h5.Link) string {
 	case h5.ExternalLink:
 		return "-> " + escape(link.File+":"+link.Target)
 	}
-	return "user-defined link"
+	return fmt.Sprintf("link of class %d to %q", link.Class, link.Data)
 }
 
 // shapeText writes a shape as in "[10, 20]", "scalar" or "null".
