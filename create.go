@@ -103,12 +103,12 @@ func (f *file) createDataset(c *change, v vacancy, o datasetOptions, opts []Data
 	if err != nil {
 		return nil, err
 	}
-	node := f.graph.NewDataset(desc)
-	if err := v.fill(format.Link{Addr: node.Addr()}); err != nil {
-		return nil, err
-	}
 	c.record(nil)
-	if err := f.engine.Created(node, o.sparse); err != nil {
+	node, err := f.engine.Create(desc, o.sparse)
+	if err == nil {
+		err = v.fill(format.Link{Addr: node.Addr()})
+	}
+	if err != nil {
 		return nil, err
 	}
 	return place{f, node}.dataset(c.path)

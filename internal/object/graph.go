@@ -21,7 +21,8 @@ import (
 )
 
 // cacheBytes bounds the headers that are kept only to save reading them again.
-const cacheBytes = 32 << 20
+// Where the file is mapped that costs less than the garbage collector would spend on keeping them.
+const cacheBytes, mappedCacheBytes = 32 << 20, 512 << 10
 
 // Graph holds the objects of one open file on one rank. It is safe for concurrent use.
 type Graph struct {
@@ -57,7 +58,11 @@ type extent struct{ addr, size int }
 
 // NewGraph returns the objects of s.
 func NewGraph(s *store.Store) *Graph {
-	return &Graph{store: s, sizes: s.Sizes(), nodes: map[int]*Node{}, cacheLimit: cacheBytes}
+	g := &Graph{store: s, sizes: s.Sizes(), nodes: map[int]*Node{}, cacheLimit: cacheBytes}
+	if s.Mapped() {
+		g.cacheLimit = mappedCacheBytes
+	}
+	return g
 }
 
 // Node returns the object whose header is at addr.

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	bufferLimit = 2 << 20  // buffered bytes that force a drain
-	smallWrite  = 32 << 10 // larger writes gain nothing from being merged
+	bufferLimit = 512 << 10 // buffered bytes that force a drain
+	smallWrite  = 32 << 10  // larger writes gain nothing from being merged
 )
 
 // writeBuffer merges small writes into few large ones.
@@ -59,6 +59,9 @@ func (s *Store) Write(addr int, b []byte) {
 		w.writes[n-1].n += len(b)
 	} else {
 		w.writes = append(w.writes, bufferedWrite{addr, len(w.data), len(b)})
+	}
+	if cap(w.data)-len(w.data) < len(b) {
+		w.data = slices.Grow(w.data, len(b)+min(3*len(w.data), bufferLimit-len(w.data)))
 	}
 	w.data = append(w.data, b...)
 	w.lo, w.hi = min(w.lo, addr), max(w.hi, addr+len(b))
@@ -125,6 +128,10 @@ func (s *Store) drainLocked() {
 		}
 		group := rest[:n]
 		rest = rest[n:]
+		if n == 1 {
+			_ = s.put(w.data[group[0].from:][:group[0].n], start) // kept for Err
+			continue
+		}
 		if overlap { // the later write wins
 			slices.SortFunc(group, func(a, b bufferedWrite) int { return cmp.Compare(a.from, b.from) })
 		}

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"math/bits"
@@ -29,7 +28,7 @@ type Dataset struct {
 	desc       *object.Dataset // as loaded; shape, start, compact and index say what has changed
 	size       int             // of an element
 	hasHeap    bool
-	fill       []byte // nil for zeros
+	fill       fillValue
 
 	// mu is held shared by transfers, and exclusively to change the shape or to allocate.
 	mu      sync.RWMutex
@@ -40,7 +39,7 @@ type Dataset struct {
 	compact []byte
 
 	index    *chunkindex.Index
-	layout   format.Layout // of the index as last written
+	layout   *format.Layout // of the index as last written
 	pipeline *filter.Pipeline
 	reindex  atomic.Bool // the index has entries that layout lacks
 
@@ -73,10 +72,7 @@ func (e *Engine) load(node *object.Node) (*Dataset, error) {
 	d := &Dataset{
 		e: e, generation: e.generation, addr: node.Addr(), ref: node.Ref(), desc: desc,
 		size: desc.Type.Size(), hasHeap: dtype.HasHeap(desc.Type),
-		shape: desc.Space.Dims, start: format.Undefined,
-	}
-	if f := desc.Fill; f.WriteTime != format.FillNever && len(f.Value) == d.size && !allZero(f.Value) {
-		d.fill = f.Value
+		shape: desc.Space.Dims, start: format.Undefined, fill: fillOf(desc),
 	}
 	switch l := desc.Layout; l.Class {
 	case format.Chunked:
@@ -93,8 +89,6 @@ func (e *Engine) load(node *object.Node) (*Dataset, error) {
 	}
 	return d, err
 }
-
-func allZero(b []byte) bool { return len(bytes.TrimLeft(b, "\x00")) == 0 }
 
 func (d *Dataset) loadChunked() (err error) {
 	l := d.desc.Layout
@@ -118,7 +112,7 @@ func (d *Dataset) loadChunked() (err error) {
 func (d *Dataset) openIndex(l format.Layout) (err error) {
 	space := d.desc.Space
 	geometry := chunkindex.Geometry{Dims: space.Dims, MaxDims: space.MaxDims, Filtered: d.pipeline != nil}
-	d.layout = l
+	d.layout = &l
 	d.index, err = chunkindex.Open(d.e.store, l, geometry)
 	return err
 }
@@ -210,21 +204,6 @@ func (d *Dataset) tileLock(key int) *sync.RWMutex {
 	return &d.e.tileLocks[uint(d.addr>>8*7+key)%uint(len(d.e.tileLocks))]
 }
 
-// fillBytes sets b, a whole number of elements, to the fill value.
-func (d *Dataset) fillBytes(b []byte) {
-	if d.fill == nil {
-		clear(b)
-		return
-	}
-	repeat(b, d.fill)
-}
-
-func repeat(b, element []byte) {
-	for n := copy(b, element); n < len(b); n *= 2 {
-		copy(b[n:], b[:n])
-	}
-}
-
 // holdable refuses a chunk that is too large to keep in memory.
 func (d *Dataset) holdable() error {
 	if n := d.tileBytes(); n > d.e.opts.MaxChunk {
@@ -259,7 +238,7 @@ func (d *Dataset) change() error {
 // writeIndex, on the committer, writes the index's changes to the file.
 func (d *Dataset) writeIndex() (err error) {
 	if d.reindex.Swap(false) {
-		d.layout, err = d.index.Flush()
+		*d.layout, err = d.index.Flush()
 	}
 	return err
 }
@@ -273,7 +252,7 @@ func (d *Dataset) describe() error {
 		if err := d.writeIndex(); err != nil {
 			return err
 		}
-		desc.Layout = d.layout
+		desc.Layout = *d.layout
 	case format.Contiguous:
 		desc.Layout.Addr = d.start
 		desc.Layout.Size, _ = Volume(d.shape, d.size)

@@ -15,6 +15,8 @@ import (
 	"sync"
 
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 	"github.com/h5/h5/internal/store"
 )
@@ -77,6 +79,10 @@ func (e *Engine) Open(node *object.Node) (*Dataset, error) {
 func (e *Engine) OpenSource(node *object.Node) (*Dataset, error) {
 	if !e.store.Writable() {
 		return e.load(node)
+	}
+	if desc, err := node.Dataset(); err != nil || desc.Layout.Class == format.Contiguous &&
+		desc.Layout.Addr != format.Undefined && !dtype.HasHeap(desc.Type) {
+		return e.load(node) // nothing about it can change, so its handles need share nothing
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -345,7 +345,7 @@ func (e *Engine) followIndex(dataset, addr int) error {
 	if err != nil {
 		return err
 	}
-	layout := d.layout
+	layout := *d.layout
 	if layout.Index != format.BTreeV2 {
 		layout = chunkindex.NewLayout(d.tile, d.size)
 	}

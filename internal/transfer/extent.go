@@ -12,26 +12,30 @@ import (
 	"github.com/h5/h5/space"
 )
 
-// Created, on all ranks, readies a new dataset for independent writes. Unless it is sparse, its
-// unfiltered chunks get their space at once.
-func (e *Engine) Created(node *object.Node, sparse bool) error {
-	if e.alone() {
-		return nil // space can wait for the first write
+// eagerBytes is the size up to which a lone rank allocates a contiguous dataset as it creates it,
+// which spares describing it twice. A larger one may never be written, or be written whole.
+const eagerBytes = 4 << 10
+
+// Create, on all ranks, makes a dataset that is ready for independent writes, and keeps desc. Unless
+// it is sparse, its contiguous data or unfiltered chunks get their space at once.
+func (e *Engine) Create(desc *object.Dataset, sparse bool) (*object.Node, error) {
+	l := &desc.Layout
+	if l.Class == format.Contiguous && !sparse && l.Size > 0 && (!e.alone() || l.Size <= eagerBytes) {
+		var err error
+		if l.Addr, err = e.allocate(l.Size, desc.Type.Size(), fillOf(desc)); err != nil {
+			return nil, err
+		}
+	}
+	node := e.graph.NewDataset(desc)
+	if e.alone() || l.Class != format.Chunked {
+		return node, nil
 	}
 	e.reservations.drop(node.Addr()) // of a removed dataset that had this address
 	d, err := e.Open(node)
-	switch {
-	case err != nil || d.desc.Space.Null:
-		return err
-	case d.chunked() && !sparse:
+	if err == nil && !sparse {
 		d.reserve(0, 0)
-	case d.unallocated() && !sparse:
-		if err := d.change(); err != nil {
-			return err
-		}
-		return d.allocate()
 	}
-	return nil
+	return node, err
 }
 
 // CheckShape says why d cannot take a shape, if it cannot.
@@ -182,7 +186,7 @@ func (w *worker) cut(d *Dataset, tile, shape []int) error {
 		kept.runs = w.outline(&p)
 	}
 	kept.data = kept.gather(nil, old, d.size)
-	d.fillBytes(old)
+	d.fill.spread(old)
 	kept.copyTo(old, d.size)
 	return w.storeChunk(d, tile, old)
 }

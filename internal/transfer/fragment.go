@@ -115,7 +115,7 @@ func (w *worker) assemble(d *Dataset, tile []int, fragments []fragment, last *pi
 	switch {
 	case last != nil && last.covers(d.inside(tile)):
 		if fragments = nil; last.len() < d.volume {
-			d.fillBytes(data)
+			d.fill.spread(data)
 		} else if direct := w.wholeRun(last); direct != nil {
 			return direct, nil
 		}

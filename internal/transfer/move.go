@@ -243,7 +243,7 @@ func (w *worker) moveFill(p *piece) error {
 	d := w.j.d
 	most := min(max(stageBytes/d.size, 1), p.len())
 	window := sized(&w.window, most*d.size)
-	d.fillBytes(window)
+	d.fill.spread(window)
 	return w.eachRuns(p, func(runs []space.Run) error {
 		for _, r := range runs {
 			for done := 0; done < r.Len; done += most {

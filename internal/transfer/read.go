@@ -22,6 +22,11 @@ func (j *job) read() error {
 	if j.d.desc.Layout.Class == format.Virtual {
 		return j.readVirtual()
 	}
+	if d := j.d; d.inPlace() {
+		if memory := j.verbatim(); memory != nil {
+			return d.e.store.ReadAt(memory, d.start+j.first*d.size)
+		}
+	}
 	return j.eachPiece((*worker).readPiece)
 }
 
@@ -157,7 +162,7 @@ func (w *worker) load(d *Dataset, tile []int, data []byte) error {
 		copy(data, d.compact)
 		return nil
 	case entry.Addr == format.Undefined:
-		d.fillBytes(data)
+		d.fill.spread(data)
 		return nil
 	case !d.chunked():
 		return w.readAt(w.e.store, data[:entry.Size], entry.Addr)

@@ -256,6 +256,16 @@ func (j *job) selection() space.Selection {
 	return j.file
 }
 
+// verbatim returns the caller's bytes if the job is small and is only a copy of them to or from one
+// range of the dataset, which needs no worker.
+func (j *job) verbatim() []byte {
+	const small = 64 << 10
+	if !j.linear || !j.dense || j.plan != nil || j.report != nil || j.ctx != nil || j.n == 0 || j.n > small/j.d.size {
+		return nil
+	}
+	return unsafe.Slice((*byte)(j.base), j.n*j.d.size)
+}
+
 func (j *job) cancelled() error {
 	if j.ctx == nil {
 		return nil

@@ -62,9 +62,7 @@ func (s *Spec) Describe() (*object.Dataset, error) {
 	case s.Compact:
 		d.Layout = format.Layout{Class: format.Compact, Size: bytes, Data: make([]byte, bytes)}
 		d.Fill.AllocTime = format.AllocEarly
-		if s.Fill != nil {
-			repeat(d.Layout.Data, s.Fill)
-		}
+		fillOf(d).spread(d.Layout.Data)
 	case bytes > maxContiguous:
 		return nil, errs.Limit("%d bytes are too many for one block of a file; use Chunks", bytes)
 	default:

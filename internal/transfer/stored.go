@@ -7,6 +7,7 @@ import (
 	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/object"
 	"github.com/h5/h5/space"
 )
 
@@ -37,11 +38,10 @@ func (w *worker) loadWhole(d *Dataset, c chunkindex.Chunk) ([]byte, error) {
 	if err := d.holdable(); err != nil {
 		return nil, err
 	}
-	if d.chunked() && d.filtered(c.Tile) {
-		data := sized(&w.tile, d.tileBytes())
+	data := sized(&w.tile, d.tileBytes())
+	if d.filtered(c.Tile) {
 		return data, chunkError(c.Tile, c.Entry, w.decode(d, data, c.Entry))
 	}
-	data := sized(&w.tile, d.tileBytes())
 	return data, w.load(d, c.Tile, data)
 }
 
@@ -87,17 +87,11 @@ func copyBox(dst []byte, dstShape []int, src []byte, srcShape, box []int, size i
 	}
 }
 
-// StoredMappings returns what the layout of a virtual dataset lists.
-func (e *Engine) StoredMappings(l format.Layout) (all []format.Mapping, err error) {
-	if l.Addr == format.Undefined {
-		return nil, nil
+// StoredMappings returns the mappings of a virtual dataset, without looking for its sources.
+func (e *Engine) StoredMappings(node *object.Node) ([]format.Mapping, error) {
+	d, err := e.load(node)
+	if err != nil {
+		return nil, err
 	}
-	err = e.withEnv(func(w *worker) error {
-		data, err := w.heap.Get(l.Addr, l.HeapIndex)
-		if err == nil {
-			all, err = format.DecodeMappings(data, e.store.Sizes())
-		}
-		return err
-	})
-	return all, err
+	return d.Mappings()
 }

@@ -18,18 +18,24 @@ func (e *Engine) Encode(t dtype.Type, b Buffer) (data []byte, digest uint32, err
 		data = append([]byte(nil), b.bytes()...)
 		return data, crc32.Checksum(data, castagnoli), b.rawAllowed(t)
 	}
+	plan, err := convert.Encoder(t, b.Elem, false)
+	if err != nil || b.Len == 0 {
+		return nil, 0, err
+	}
 	data = make([]byte, b.Len*t.Size())
-	err = e.withEnv(func(w *worker) error {
-		plan, err := convert.Encoder(t, b.Elem, false)
-		if err == nil && b.Len > 0 {
+	if plan.Identity() {
+		err = plan.Encode(nil, data, b.Ptr, b.Len)
+	} else {
+		err = e.withEnv(func(w *worker) error {
 			w.heap.alike = true
-			err = plan.Encode(&w.env, data, b.Ptr, b.Len)
-		}
-		if !e.alone() {
-			digest = crc32.Update(w.heap.digest, castagnoli, data)
-		}
-		return err
-	})
+			err := plan.Encode(&w.env, data, b.Ptr, b.Len)
+			digest = w.heap.digest
+			return err
+		})
+	}
+	if !e.alone() {
+		digest = crc32.Update(digest, castagnoli, data)
+	}
 	return data, digest, err
 }
 

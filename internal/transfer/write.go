@@ -67,43 +67,52 @@ func (j *job) writeFirst() error {
 	return err
 }
 
-// allocate gives a contiguous dataset its space and fills it. Every rank calls it.
+// allocate, on all ranks, gives a contiguous dataset its space.
 func (d *Dataset) allocate() error {
 	n, err := d.bytes()
-	if err != nil || n == 0 {
-		return err
-	}
-	addr, zeros := d.e.store.AllocData(n)
-	if !zeros || d.fill != nil {
-		// Each rank fills a share, and none goes on until all have: filling never races with a write.
-		c, elements := d.e.comm, n/d.size
-		portion := (elements + c.Size() - 1) / c.Size()
-		first := min(c.Rank()*portion, elements)
-		err = d.fillRange(addr+first*d.size, min(portion, elements-first))
-		if err == nil {
-			err = d.e.store.Offer()
-		}
-		if err = c.Agree("fill", "a dataset", err, nil, nil); err == nil {
-			err = d.e.store.Accept()
-		}
-	}
-	if err == nil {
-		d.start = addr
+	if err == nil && n > 0 {
+		d.start, err = d.e.allocate(n, d.size, d.fill)
 	}
 	return err
 }
 
-// fillRange writes the fill value to n elements at addr.
-func (d *Dataset) fillRange(addr, n int) error {
-	most := max(sliceBytes/d.size, 1)
+// allocate, on all ranks, returns the address of n bytes of filled elements of that size.
+func (e *Engine) allocate(n, size int, fill fillValue) (int, error) {
+	addr, zeros := e.store.AllocData(n)
+	if zeros && fill == nil {
+		return addr, nil
+	}
+	// Each rank fills a share, and none goes on until all have: filling never races with a write.
+	c, elements := e.comm, n/size
+	portion := (elements + c.Size() - 1) / c.Size()
+	first := min(c.Rank()*portion, elements)
+	err := e.fillRange(addr+first*size, min(portion, elements-first), size, fill)
+	if err == nil && !e.alone() {
+		err = e.store.Offer()
+	}
+	if !e.alone() {
+		err = c.Agree("fill", "a dataset", err, nil, nil)
+	}
+	if err == nil {
+		err = e.store.Accept()
+	}
+	if err != nil {
+		return format.Undefined, err
+	}
+	return addr, nil
+}
+
+// fillRange writes the fill value to n elements of that size at addr.
+func (e *Engine) fillRange(addr, n, size int, fill fillValue) error {
+	most := max(sliceBytes/size, 1)
 	var starts []int
 	for i := 0; i < n; i += most {
 		starts = append(starts, i)
 	}
-	return d.e.writeFailure(each(d.e, nil, starts, func(w *worker, i *int) error {
-		window := sized(&w.window, min(most, n-*i)*d.size)
-		d.fillBytes(window)
-		return w.writeAt(window, addr+*i*d.size, true)
+	return e.writeFailure(each(e, nil, starts, func(w *worker, i *int) error {
+		window := sized(&w.window, min(most, n-*i)*size)
+		fill.spread(window)
+		return w.writeAt(window, addr+*i*size, true)
 	}))
 }
 
@@ -124,11 +133,36 @@ func (j *job) writeNow() error {
 	if !e.alone() {
 		return e.writeFailure(j.eachPiece((*worker).writeOrLog))
 	}
+	if j.extendDirty() {
+		return nil
+	}
 	err := j.eachPiece((*worker).writeOwned)
 	if err == nil && d.chunked() && e.dirty.over(dirtyLimit) {
 		err = e.storeDirty(dirtyLimit / 2)
 	}
 	return e.writeFailure(err)
+}
+
+// extendDirty does a small write that lies inside the chunk last written, and does not complete it.
+// That is what most appends are.
+func (j *job) extendDirty() bool {
+	d, chunk := j.d, j.d.e.dirty.last.Load()
+	if chunk == nil || chunk.d != d || len(d.shape) > 1 && !slices.Equal(d.tile[1:], d.shape[1:]) {
+		return false
+	}
+	memory, offset := j.verbatim(), j.first-chunk.key*d.volume
+	if memory == nil || offset < 0 || offset+j.n >= d.volume {
+		return false
+	}
+	lock := d.tileLock(chunk.key)
+	lock.Lock()
+	held := chunk.element != nil
+	if held {
+		copy(chunk.data[offset*d.size:], memory)
+		chunk.written += j.n
+	}
+	lock.Unlock()
+	return held
 }
 
 // writeOwned writes a piece of a tile that this rank owns.
@@ -215,7 +249,7 @@ func (w *worker) writeNewChunk(p *piece) error {
 	d := w.j.d
 	addr, zeros := w.e.store.AllocData(d.tileBytes())
 	if !p.covers(d.volume) && (!zeros || d.fill != nil) {
-		if err := d.fillRange(addr, d.volume); err != nil {
+		if err := w.e.fillRange(addr, d.volume, d.size, d.fill); err != nil {
 			return err
 		}
 	}
