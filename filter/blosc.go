@@ -188,23 +188,29 @@ func decodeBlosc(dst, src []byte, _ *stage, s *Scratch) ([]byte, error) {
 		return nil, errTruncated
 	}
 	f := framing{compressor: bloscFormats[format], order: le, mayStore: true}
+	unread := len(src)
 	for at := 0; at < total; at += l.block {
 		offset := min(int(le.Uint32(src[bloscHeader+at/l.block*4:])), len(src))
-		if err := l.readBlock(dst[at:min(at+l.block, total)], src[offset:], f, s); err != nil {
+		rest, err := l.readBlock(dst[at:min(at+l.block, total)], src[offset:], f, s)
+		if err != nil {
 			return nil, err
+		}
+		// Blocks that shared their bytes could take time quadratic in the size of the chunk.
+		if unread -= len(src) - offset - len(rest); unread < 0 {
+			return nil, errors.New("blocks overlap")
 		}
 	}
 	return dst[:total], nil
 }
 
-func (l bloscLayout) readBlock(block, src []byte, f framing, s *Scratch) (err error) {
+func (l bloscLayout) readBlock(block, src []byte, f framing, s *Scratch) (rest []byte, err error) {
 	shuffled, shuffling := block, l.shuffling(len(block))
 	if shuffling != NoShuffle {
 		shuffled = sized(&s.block[0], len(block))
 	}
 	for part := range slices.Chunk(shuffled, l.streamSize(len(block))) {
 		if src, err = f.readBlock(part, src, s); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	switch shuffling {
@@ -213,5 +219,5 @@ func (l bloscLayout) readBlock(block, src []byte, f framing, s *Scratch) (err er
 	case BitShuffle:
 		l.bitPermute(simd.BitUnshuffle, block, shuffled, s)
 	}
-	return nil
+	return src, nil
 }

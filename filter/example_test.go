@@ -55,6 +55,6 @@ func ExampleRegister() {
 	}
 	raw := make([]byte, 4)
 	err = pipeline.Decode(raw, stored, mask, &scratch)
-	fmt.Println(stored, raw, err)
+	fmt.Printf("%d %d %v\n", stored, raw, err)
 	// Output: [10 1 1 2] [10 11 12 14] <nil>
 }

@@ -67,7 +67,7 @@ func TestEveryMixOfPlanesSurvivesEveryFilter(t *testing.T) {
 
 func TestPlanesJoinIntoOneSmallZlibStream(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
-	const count, size = 40000, 4
+	const count, size, perPlane = 40000, 4, 128 // each plane may add code tables
 	p := bound(Chunk{Type: dtype.Float32, Shape: []int{count}}, Shuffle(), Gzip(4))
 	var s Scratch
 	for i := range 20 {
@@ -80,7 +80,7 @@ func TestPlanesJoinIntoOneSmallZlibStream(t *testing.T) {
 		var plain bytes.Buffer
 		w := must(zlib.NewWriterLevel(&plain, 4))
 		must(w.Write(shuffled))
-		if err := w.Close(); err != nil || len(stored) > plain.Len()*103/100+200 {
+		if err := w.Close(); err != nil || len(stored) > plain.Len()*103/100+perPlane*size {
 			t.Errorf("chunk %d: %d bytes, against %d at level 4 throughout; error %v", i, len(stored), plain.Len(), err)
 		}
 	}

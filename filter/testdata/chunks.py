@@ -13,8 +13,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-import h5py  # type: ignore[import-untyped]
-import hdf5plugin  # type: ignore[import-untyped]
+import h5py
+import hdf5plugin
 import numpy as np
 
 Case = tuple[str, Any, dict[str, Any]]  # name, values, arguments of create_dataset
