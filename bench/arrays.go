@@ -180,14 +180,14 @@ func points(s share) job {
 	return array(s, buf, func() transferOptions { return at(space.Points(3, coords)) })
 }
 
-// boxes reads the union of random boxes of up to 16×16.
+// boxes reads the union of random boxes of up to 12×12.
 func boxes(s share) job {
 	list := make([]struct{ start, size [2]int }, s.Count)
 	covered, width := make([]bool, product(s.Shape)), s.Shape[1]
 	for i := range list {
 		b := &list[i]
 		for axis, n := range s.Shape {
-			b.size[axis] = 1 + mix(4*i+2+axis)%min(n, 16)
+			b.size[axis] = 1 + mix(4*i+2+axis)%min(n, 12)
 			b.start[axis] = mix(4*i+axis) % (n - b.size[axis] + 1)
 		}
 		for cell := range b.size[0] * b.size[1] {

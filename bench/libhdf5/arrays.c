@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { ZSTD = 32015 };
+enum { ZSTD = 32015, BOX_SIDE = 12 };
 
 static hid_t stored_type, memory_type;
 static hsize_t start[3], size[3]; /* this rank's box */
@@ -193,13 +193,13 @@ static void boxes(void)
     for (int i = 0; i < task.count; i++) {
         hsize_t *box = coords + 4 * i;
         for (int axis = 0; axis < 2; axis++) {
-            box[2 + axis] = 1 + mix(4 * i + 2 + axis) % (size[axis] < 16 ? size[axis] : 16);
+            box[2 + axis] = 1 + mix(4 * i + 2 + axis) % (size[axis] < BOX_SIDE ? size[axis] : BOX_SIDE);
             box[axis] = mix(4 * i + axis) % (size[axis] - box[2 + axis] + 1);
         }
         for (hsize_t y = box[0]; y < box[0] + box[2]; y++)
             memset(covered + y * size[1] + box[1], true, box[3]);
     }
-    float *out = allocate_job(task.count * 16 * 16 * sizeof *out);
+    float *out = allocate_job(task.count * BOX_SIDE * BOX_SIDE * sizeof *out);
     for (hsize_t i = 0; i < size[0] * size[1]; i++)
         if (covered[i])
             out[length++] = field(0, i / size[1], i % size[1]);

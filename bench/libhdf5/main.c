@@ -115,20 +115,20 @@ static hid_t access_properties(void)
     H5Pset_meta_block_size(p, 64 << 10);
     H5Pset_small_data_block_size(p, 64 << 10);
 
+    /* Small caches stay in the processor's own, which wins where each object is visited once. */
+    bool small = is("tuning", "small-caches");
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
     H5Pget_mdc_config(p, &cache);
-    if (!is("tuning", "small-caches")) {
-        cache.set_initial_size = true;
-        cache.initial_size = cache.max_size = 128 * MiB;
-        cache.incr_mode = H5C_incr__off;
-        cache.flash_incr_mode = H5C_flash_incr__off;
-        cache.decr_mode = H5C_decr__off;
-        H5Pset_mdc_config(p, &cache);
-        H5Pset_cache(p, 0, 10007, 8 * MiB, 1);
-    } else {
-        H5Pset_cache(p, 0, 521, MiB, 1);
+    cache.set_initial_size = true;
+    cache.initial_size = cache.min_size = cache.max_size = small ? MiB / 8 : 128 * MiB;
+    cache.dirty_bytes_threshold = 32 * MiB; /* between the ranks' meetings */
+    cache.incr_mode = H5C_incr__off;
+    cache.flash_incr_mode = H5C_flash_incr__off;
+    cache.decr_mode = H5C_decr__off;
+    H5Pset_mdc_config(p, &cache);
+    H5Pset_cache(p, 0, small ? 521 : 10007, small ? MiB : 8 * MiB, 1);
+    if (small)
         H5Pset_sieve_buf_size(p, 0);
-    }
     if (!task.mpi)
         return p;
 

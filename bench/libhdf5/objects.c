@@ -5,7 +5,7 @@ enum { COLUMNS = 7, STEP_ATTRS = 5, MOST_ROWS = 1500, PER_GROUP = 200, TINY = 8 
 
 static const char *column_names[COLUMNS] = {"x", "y", "z", "px", "py", "pz", "weight"};
 static const char *attr_names[STEP_ATTRS] = {"time", "dt", "energy", "charge", "emittance"};
-static hid_t scalar, properties, group_properties;
+static hid_t scalar, text, properties, group_properties;
 
 static void set_attr(hid_t object, const char *name, hid_t type, const void *value)
 {
@@ -14,15 +14,10 @@ static void set_attr(hid_t object, const char *name, hid_t type, const void *val
     H5Aclose(a);
 }
 
-/* With H5I_INVALID_HID as the type, reads a string of 8 bytes in whichever encoding it has. */
 static void get_attr(hid_t object, const char *name, hid_t type, void *value)
 {
-    hid_t a = H5Aopen(object, name, H5P_DEFAULT), as = type == H5I_INVALID_HID ? H5Aget_type(a) : type;
-    if (as != type && H5Tget_size(as) != 8)
-        fail("an attribute has the wrong size");
-    H5Aread(a, as, value);
-    if (as != type)
-        H5Tclose(as);
+    hid_t a = H5Aopen(object, name, H5P_DEFAULT);
+    H5Aread(a, type, value);
     H5Aclose(a);
 }
 
@@ -101,8 +96,7 @@ struct item {
 static void create_items(hid_t file)
 {
     const struct item *items = job.buf;
-    hid_t space = H5Screate_simple(1, (hsize_t[]){TINY}, NULL), text = H5Tcopy(H5T_C_S1);
-    H5Tset_size(text, sizeof items->units);
+    hid_t space = H5Screate_simple(1, (hsize_t[]){TINY}, NULL);
     char name[32];
     for (int first = 0; first < task.count; first += PER_GROUP) {
         sprintf(name, "group%04d", first / PER_GROUP);
@@ -118,7 +112,6 @@ static void create_items(hid_t file)
         }
         H5Gclose(g);
     }
-    H5Tclose(text);
     H5Sclose(space);
 }
 
@@ -130,7 +123,7 @@ static void read_item(hid_t d)
     H5Sclose(space);
     get_attr(d, "index", H5T_NATIVE_INT64, &item.index);
     get_attr(d, "scale", H5T_NATIVE_DOUBLE, &item.scale);
-    get_attr(d, "units", H5I_INVALID_HID, item.units);
+    get_attr(d, "units", text, item.units);
     if (item.index < 0 || item.index >= task.count || item.length != TINY)
         fail("a dataset has the wrong index or shape");
     if (task.checking)
@@ -155,6 +148,9 @@ static void walk_items(hid_t file) { H5Literate2(file, H5_INDEX_NAME, H5_ITER_NA
 static void tree(void)
 {
     struct item *items = allocate_job(task.count * sizeof *items);
+    text = H5Tcopy(H5T_C_S1);
+    H5Tset_size(text, sizeof items->units);
+    H5Tset_strpad(text, H5T_STR_NULLPAD);
     for (int i = 0; i < task.count; i++) {
         items[i] = (struct item){.index = i, .length = TINY, .scale = field(0, 0, i), .units = "m/s"};
         for (int j = 0; j < TINY && (task.writing || task.checking); j++)

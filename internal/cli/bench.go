@@ -60,7 +60,7 @@ The files are removed at the end, and on Ctrl-C.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.IntSliceVar(&s.ranks, "ranks", nil, "rank counts to try (default 1, 2, 4, ... up to the job's ranks, or up to 8 cores)")
+	flags.IntSliceVar(&s.ranks, "ranks", nil, "rank counts to try (default 1, 2, 4, ... up to the job's ranks, or the cores but at most 8)")
 	flags.StringVar(&size, "size", "128MiB", "data for each rank")
 	flags.IntVar(&s.repeat, "repeat", 3, "runs of each measurement, of which the best counts")
 	flags.IntVar(&s.aggregators, "aggregators", 0, "ranks that do the I/O in two-phase (default one in four)")
