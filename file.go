@@ -36,6 +36,7 @@ type file struct {
 	root   *Group
 
 	edits  sync.Mutex // orders the structural calls that hold gate shared
+	scales sync.Mutex // orders the calls that rewrite dimension scales; taken before gate
 	closed bool
 }
 
@@ -108,7 +109,10 @@ func (f *file) open() (err error) {
 	}
 	f.graph = object.NewGraph(f.store)
 	f.engine = transfer.New(f.store, f.graph, transfer.Options{MaxChunk: o.limits.ChunkBytes, MaxWriters: o.maxWriters, Sources: sources{f}})
-	root, err := f.graph.Node(f.store.Superblock().Root)
+	var root *object.Node
+	if err = object.LoadCacheImage(f.graph); err == nil {
+		root, err = f.graph.Node(f.store.Superblock().Root)
+	}
 	if err == nil && root.Kind() != object.KindGroup {
 		err = errRootKind
 	}
@@ -191,7 +195,10 @@ func (f *file) refresh() error {
 	}
 	f.graph.Reset()
 	f.engine.Reset()
-	return f.store.Refresh()
+	if err := f.store.Refresh(); err != nil {
+		return err
+	}
+	return object.LoadCacheImage(f.graph)
 }
 
 func (f *File) atRest(op string, fn func(*file) error) error {

@@ -260,6 +260,9 @@ func (s *Store) join(head []byte) (err error) {
 
 // Refresh lets a reader see what a writer has committed since.
 func (s *Store) Refresh() error {
+	if overlaid, ok := s.file.(*overlay); ok {
+		s.file = overlaid.File
+	}
 	s.opened = nil
 	if refresher, ok := s.file.(vfs.Refresher); ok {
 		if err := refresher.Refresh(); err != nil {
