@@ -111,7 +111,7 @@ func flateLevel(coding probe.Coding, asked int) int {
 		return flate.HuffmanOnly
 	case coding == probe.Constant, coding == probe.Quick && usual < firstExhaustive:
 		return flate.BestSpeed
-	case coding <= probe.Reduced:
+	case coding <= probe.Reduced && usual > 4: // lower levels lose much and are hardly faster
 		return usual - 1
 	case coding == probe.Thorough:
 		return max(usual, firstExhaustive)
