@@ -74,7 +74,11 @@ func (n *Node) prepareLink(l *format.Link) (place, error) {
 	case l.Kind < format.External || l.Kind > 255:
 		return place{}, errs.New(fs.ErrInvalid, "link %q is of unknown kind %d", l.Name, l.Kind)
 	}
-	if err := fits("link", linkOverhead+len(l.Name)+len(l.Target)+len(l.File)+len(l.Data)); err != nil {
+	size := linkOverhead + len(l.Target) + len(l.File) + len(l.Data)
+	if n.spot().compactOnly&partLinks != 0 { // otherwise a long name goes to the group's heap
+		size += len(l.Name)
+	}
+	if err := fits("link", size); err != nil {
 		return place{}, err
 	}
 	t, err := n.editable(linkTable)
