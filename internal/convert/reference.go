@@ -50,18 +50,25 @@ func (e *Env) getRef(kind dtype.RefKind, stored []byte) (dtype.Ref, error) {
 		return dtype.Ref{Addr: address(e.cut(stored, 0))}, nil
 	case kind == dtype.RegionRef:
 		return e.getRegion(e.cut(stored, indexSize))
-	case format.RefInline(stored):
-		return format.DecodeRef(stored, e.shape)
+	}
+	whole, err := e.getWholeRef(e.borrow(0), stored)
+	defer e.release(whole)
+	if err != nil || len(whole) == 0 {
+		return dtype.Ref{}, err
+	}
+	return format.DecodeRef(whole, e.shape)
+}
+
+// getWholeRef appends a reference of HDF5 1.12 to b in one piece, unless it is null.
+func (e *Env) getWholeRef(b, stored []byte) ([]byte, error) {
+	if format.RefInline(stored) {
+		return append(b, stored...), nil
 	}
 	rest, err := e.getList(e.cut(stored[format.RefHeaderSize:], 2*indexSize), 1)
 	if err != nil || rest == nil {
-		return dtype.Ref{}, err
+		return b, err
 	}
-	whole := e.borrow(format.RefHeaderSize + len(rest))
-	defer e.release(whole)
-	copy(whole, stored[:format.RefHeaderSize])
-	copy(whole[format.RefHeaderSize:], rest)
-	return format.DecodeRef(whole, e.shape)
+	return append(append(b, stored[:format.RefHeaderSize]...), rest...), nil
 }
 
 // getRegion reads the heap object of an old region reference: the dataset's
@@ -133,7 +140,12 @@ func (e *Env) putRef(kind dtype.RefKind, stored []byte, ref dtype.Ref) error {
 	}
 	whole := format.AppendRef(e.borrow(0), ref)
 	defer e.release(whole)
-	if format.RefInline(whole) {
+	return e.putWholeRef(stored, whole)
+}
+
+// putWholeRef is the reverse of getWholeRef. It needs stored to be zeros.
+func (e *Env) putWholeRef(stored, whole []byte) error {
+	if len(whole) == 0 || format.RefInline(whole) {
 		copy(stored, whole)
 		return nil
 	}

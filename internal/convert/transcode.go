@@ -110,8 +110,8 @@ func eachHeapID(t dtype.Type, data []byte, step, n int, fn func([]byte, int, dty
 
 // Transcode copies n elements from one file to another. The two types may differ
 // only in the width of their addresses. Heap data is copied from one Env to the
-// other, references pass through mapRef unless they are null or lead into a third
-// file, and all else is kept byte for byte. A nil mapRef keeps references.
+// other, the address in a reference passes through mapRef unless it is null or leads
+// into a third file, and all else is kept byte for byte. A nil mapRef keeps references.
 func Transcode(dstType, srcType dtype.Type, dst, src []byte, n int, to, from *Env, mapRef func(dtype.Ref) (dtype.Ref, error)) error {
 	if err := cmp.Or(dtype.Validate(dstType), dtype.Validate(srcType)); err != nil {
 		return err
@@ -185,13 +185,45 @@ func (c transcoder) list(dstElem, srcElem dtype.Type) func(to *Env, dst, src []b
 	}
 }
 
+// reference changes only the address, so a region keeps its form, and one that
+// grows with its dataset goes on doing so.
 func (c transcoder) reference(kind dtype.RefKind, to *Env, dst, src []byte) error {
-	ref, err := c.from.getRef(kind, src)
-	if err == nil && c.mapRef != nil && ref.Addr != 0 && ref.File == "" {
-		ref, err = c.mapRef(ref)
+	clear(dst)
+	switch kind {
+	case dtype.ObjectRef:
+		addr, err := c.target(address(c.from.cut(src, 0)))
+		return cmp.Or(err, putAddress(to.cut(dst, 0), addr))
+	case dtype.RegionRef:
+		data, err := c.from.get(c.from.cut(src, indexSize))
+		if err != nil || data == nil {
+			return err
+		}
+		field := c.from.cut(data, 0)
+		addr, err := c.target(address(field))
+		if err != nil || addr == 0 {
+			return err
+		}
+		moved := append(to.borrow(to.sizes().Offset), data[len(field):]...)
+		defer to.release(moved)
+		return cmp.Or(putAddress(to.cut(moved, 0), addr), to.put(to.cut(dst, indexSize), moved))
 	}
+	whole, err := c.from.getWholeRef(c.from.borrow(0), src)
+	defer c.from.release(whole)
+	if err != nil || len(whole) == 0 {
+		return err
+	}
+	moved, err := format.RetargetRef(to.borrow(0), whole, c.target)
+	defer to.release(moved)
 	if err != nil {
 		return err
 	}
-	return to.putRef(kind, dst, ref)
+	return to.putWholeRef(dst, moved)
+}
+
+func (c transcoder) target(addr int) (int, error) {
+	if c.mapRef == nil || addr == 0 {
+		return addr, nil
+	}
+	ref, err := c.mapRef(dtype.Ref{Addr: addr})
+	return ref.Addr, err
 }

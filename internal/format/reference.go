@@ -25,7 +25,7 @@ func RefInline(header []byte) bool {
 }
 
 // DecodeRef reads a whole reference in the encoding of HDF5 1.12 (Appendix D), header included.
-// It calls shape only for a region that is all of a dataset in this file. Such a region in another
+// It calls shape only for a region that grows with a dataset in this file. Such a region in another
 // file, whose shape is not known here, reads as a reference to the dataset.
 func DecodeRef(b []byte, shape func(addr int) ([]int, error)) (dtype.Ref, error) {
 	c := NewCursor(b, Sizes{})
@@ -40,11 +40,12 @@ func DecodeRef(b []byte, shape func(addr int) ([]int, error)) (dtype.Ref, error)
 	case refRegion:
 		c.Skip(8) // the selection's length and rank
 		stored := c.selection()
-		if c.err != nil || stored.Kind == SelectAll && ref.File != "" {
+		open := stored.Kind == SelectAll || stored.UnlimitedAxis() >= 0
+		if c.err != nil || open && ref.File != "" {
 			break
 		}
 		var dims []int
-		if stored.Kind == SelectAll {
+		if open {
 			var err error
 			dims, err = shape(ref.Addr)
 			c.Fail(err)
@@ -84,4 +85,23 @@ func AppendRef(b []byte, ref dtype.Ref) []byte {
 		AppendUint(b[:at], len(b)-at-8, 4)
 	}
 	return b
+}
+
+// RetargetRef appends a whole reference to b with the address that to gives for its own, and all
+// else as it is. It appends nothing if that is 0. A reference into another file is not changed.
+func RetargetRef(b, ref []byte, to func(addr int) (int, error)) ([]byte, error) {
+	c := NewCursor(ref, Sizes{})
+	kind, flags := c.within("kind", c.U8(), refObject, refAttribute), c.U8()
+	addr := c.count(c.within("size of an address", c.U8(), 1, 16))
+	if c.err != nil || flags&refExternal != 0 {
+		return append(b, ref...), c.errorIn("reference")
+	}
+	addr, err := to(addr)
+	if err != nil || addr == 0 {
+		return b, err
+	}
+	if b = AppendAddr(append(b, byte(kind), byte(flags), 8), addr); kind != refObject {
+		b = append(b, ref[c.pos:]...)
+	}
+	return b, nil
 }
