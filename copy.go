@@ -126,6 +126,7 @@ func applyCopyOptions(src *file, opts []CopyOption) (o copyOptions) {
 	if o.Context == nil {
 		o.Context = context.Background()
 	}
+	o.Candidates = func(dir, name string) []string { return candidates(disk{}, []string{dir}, name) }
 	if lost := o.salvage; lost != nil {
 		o.Lost = func(path string, err error) { lost(src.wrap("read", path, err)) }
 	}
@@ -150,8 +151,8 @@ func (f *file) settleFor(dst *file) error {
 
 func (f *file) side() clone.File {
 	side := clone.File{Store: f.store, Graph: f.graph, Engine: f.engine}
-	if f.driver == "posix" || f.driver == "mpi-io" {
-		side.Path = f.opts.Path
+	if where, local := territoryOf(&f.opts).(disk); local && f.opts.File == nil {
+		side.Path = where.locate(f.opts.Path)
 	}
 	return side
 }

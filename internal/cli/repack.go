@@ -159,7 +159,7 @@ func (j *copyJob) write(c *comm.Comm, in *h5.File, temp string, opts []h5.CopyOp
 func (j *copyJob) plan(p *h5.CopyPlan) {
 	for _, name := range p.Files {
 		if filepath.Base(name) == filepath.Base(j.out.path) || j.replaces(name) {
-			p.Layout = "contiguous"
+			p.Layout = "chunked"
 		}
 	}
 	if j.arrange != nil {

@@ -27,12 +27,16 @@ type File struct {
 	Store  *store.Store
 	Graph  *object.Graph
 	Engine *transfer.Engine
-	Path   string // on the operating system's disks, or empty
+	Path   string // absolute, on the operating system's disks; otherwise empty
 }
 
-// Options steer a copy. Any but Context may be nil.
+// Options steer a copy.
 type Options struct {
-	Context  context.Context
+	Context context.Context
+	// Candidates lists where a file that one in dir names may be.
+	Candidates func(dir, name string) []string
+
+	// These may be nil.
 	Keep     func(path string) bool
 	Arrange  func(*Plan)
 	Progress func(bytes int)
@@ -210,13 +214,30 @@ func (t *tree) readable(addr int) (*object.Node, error) {
 	switch node.Kind() {
 	case object.KindGroup:
 	case object.KindDataset:
-		_, err = node.Dataset()
+		var d *object.Dataset
+		if d, err = node.Dataset(); err == nil {
+			err = t.sensible(d)
+		}
 	case object.KindDatatype:
 		_, err = node.Datatype()
 	default:
 		err = errs.Corrupt("the header at %#x is of no known kind of object", addr)
 	}
 	return node, err
+}
+
+// sensible refuses a description that only damage explains, and that a salvage must not act on.
+func (t *tree) sensible(d *object.Dataset) error {
+	n, ok := transfer.Volume(d.Space.Dims, d.Type.Size())
+	switch l := d.Layout; {
+	case l.Class == format.Chunked && !d.Space.Null && len(l.Chunk) != len(d.Space.Dims):
+		return errs.Corrupt("chunks of %v do not fit a shape of %v", l.Chunk, d.Space.Dims)
+	case l.Class == format.Contiguous && l.Addr != format.Undefined && (!ok || n > max(t.from.Store.Superblock().EOF, t.from.Store.Size())):
+		return errs.Corrupt("a shape of %v holds more bytes than the whole file", d.Space.Dims)
+	case transfer.Addressed(d.Type):
+		return dtype.Validate(d.Type)
+	}
+	return nil
 }
 
 // build makes the copies, and returns the datasets that await their elements.

@@ -69,7 +69,7 @@ func (t *tree) furnishDataset(it *item, source *object.Node) error {
 		changed = true
 	case format.Virtual:
 		var mappings []format.Mapping
-		if mappings, err = t.from.Engine.StoredMappings(old.Layout); err == nil && len(mappings) > 0 {
+		if mappings, err = t.from.Engine.StoredMappings(source); err == nil && len(mappings) > 0 {
 			desc.Layout.Addr, desc.Layout.HeapIndex = t.to.Engine.PutShared(format.AppendMappings(nil, mappings))
 			changed = true
 		}
@@ -118,6 +118,9 @@ func (t *tree) copyAttribute(to *object.Node, a format.Attribute) (lost error) {
 		}
 	}
 	if transfer.Addressed(a.Type) {
+		if err := dtype.Validate(a.Type); err != nil {
+			return err
+		}
 		severed := false
 		a.Data, lost = t.mover.Import(a.Type, a.Data, func(ref dtype.Ref) (dtype.Ref, error) {
 			ref, err := t.mapRef(ref)

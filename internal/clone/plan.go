@@ -1,11 +1,13 @@
 package clone
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
@@ -172,7 +174,7 @@ func (t *tree) otherFiles(node *object.Node, d *object.Dataset, p *Plan) (stays 
 		names[i] = f.Name
 	}
 	if d.Layout.Class == format.Virtual {
-		mappings, err := t.from.Engine.StoredMappings(d.Layout)
+		mappings, err := t.from.Engine.StoredMappings(node)
 		if err != nil {
 			return false, err
 		}
@@ -199,17 +201,33 @@ func (t *tree) resolvesElsewhere(name string) bool {
 	if t.from.Path == "" || t.to.Path == "" {
 		return true
 	}
-	dir, path := filepath.Dir(t.from.Path), name
-	if !filepath.IsAbs(name) {
-		path = filepath.Join(dir, name)
+	from, to := filepath.Dir(t.from.Path), filepath.Dir(t.to.Path)
+	before, after := t.locate(from, name), t.locate(to, name)
+	switch {
+	case sameFile(before, t.from.Path) || sameFile(after, t.to.Path):
+		return true
+	case sameFile(from, to):
+		return false
+	case strings.Contains(name, "%"): // a pattern
+		return true
 	}
-	// libhdf5 looks for a file that is missing beside the one that names it.
-	for _, candidate := range [...]string{path, filepath.Join(dir, filepath.Base(name))} {
-		if sameFile(candidate, t.from.Path) || sameFile(candidate, t.to.Path) {
-			return true
+	return (before != "" || after != "") && (!sameFile(before, after) || below(from, before) && !below(to, after))
+}
+
+// locate returns the file that a name in a file of dir leads to, or "" if there is none.
+func (t *tree) locate(dir, name string) string {
+	for _, path := range t.Candidates(dir, name) {
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			return path
 		}
 	}
-	return !sameFile(dir, filepath.Dir(t.to.Path)) && (!filepath.IsAbs(name) || !sameFile(name, name))
+	return ""
+}
+
+// below reports whether a file of dir may name path without being allowed outside.
+func below(dir, path string) bool {
+	rest, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rest)
 }
 
 func sameFile(a, b string) bool {

@@ -158,19 +158,9 @@ func (e *Engine) CheckValues(t dtype.Type, data []byte, found Findings) error {
 func (w *worker) checkValues(t dtype.Type, data []byte, found Findings) error {
 	w.needEnv()
 	heap := &watchedHeap{view: &w.heap, found: found}
-	from := convert.Env{Heap: heap, Sizes: w.e.store.Sizes(), Shape: w.e.shapeIfAny}
+	from := convert.Env{Heap: heap, Sizes: w.e.store.Sizes()}
 	wide, n := convert.Widen(t), len(data)/t.Size()
-	return convert.Transcode(wide, t, sized(&w.staged, n*wide.Size()), data, n, &convert.Env{Heap: heap}, &from, dropRef)
-}
-
-func dropRef(dtype.Ref) (dtype.Ref, error) { return dtype.Ref{}, nil }
-
-// shapeIfAny is shapeOf, but takes a reference that has outlived its dataset, as libhdf5 leaves them.
-func (e *Engine) shapeIfAny(addr int) ([]int, error) {
-	if shape, err := e.shapeOf(addr); err == nil {
-		return shape, nil
-	}
-	return make([]int, format.MaxRank), nil
+	return convert.Transcode(wide, t, sized(&w.staged, n*wide.Size()), data, n, &convert.Env{Heap: heap}, &from, nil)
 }
 
 // watchedHeap notes the collections that are read, and stores nothing.

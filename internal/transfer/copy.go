@@ -90,7 +90,6 @@ func (c *Copy) Import(t dtype.Type, data []byte, mapRef func(dtype.Ref) (dtype.R
 	return out, c.To.withEnv(func(to *worker) error {
 		to.heap.alike = true
 		return c.From.withEnv(func(from *worker) error {
-			from.env.Shape = c.From.shapeIfAny
 			return c.transcode(wide, t, out, data, &to.env, &from.env, mapRef)
 		})
 	})

@@ -76,7 +76,7 @@ func (c *Copy) moveRange(w *worker, l *lane, t *copyTask) error {
 	if data == nil {
 		data = sized(&l.block, t.size)
 		if t.from == format.Undefined {
-			t.dst.fillBytes(data)
+			t.dst.fill.spread(data)
 		} else if err := c.From.store.ReadAt(data, t.from); err != nil {
 			if err := c.lose(t.route, err, true); err != nil {
 				return err
@@ -91,7 +91,7 @@ func (c *Copy) copyBlock(w *worker, l *lane, t *copyTask, keep keepChunk) error 
 	src, dst := t.src, t.dst
 	start, size := clipped(dst.shape, t.block, t.at)
 	n, _ := Volume(size, 1)
-	elem, foreign := src.size, src.hasHeap && src.desc.Layout.Class == format.Virtual
+	elem, foreign := src.size, src.hasHeap && src.isVirtual()
 	if foreign {
 		elem = dst.size
 	}
@@ -107,7 +107,7 @@ func (c *Copy) copyBlock(w *worker, l *lane, t *copyTask, keep keepChunk) error 
 			return err
 		}
 		block = sized(&l.block, n*dst.size)
-		dst.fillBytes(block)
+		dst.fill.spread(block)
 		elem, foreign = dst.size, true
 	}
 	for at := range tilesOf(size, dst.tile) {
@@ -154,7 +154,10 @@ func (c *Copy) readForeign(l *lane, r *route, sel space.Selection, data []byte) 
 	if dtype.HasRefs(t) {
 		return errs.Unsupported("the references in a virtual dataset point into its sources")
 	}
-	elem := dtype.GoType(t)
+	elem := dtype.LiteralType(t)
+	if elem == nil {
+		return dtype.Validate(t)
+	}
 	values := reflect.MakeSlice(reflect.SliceOf(elem), sel.Len(), sel.Len())
 	if err := r.src.Read(&Request{Buffer: Buffer{values.UnsafePointer(), sel.Len(), elem}, File: sel, HasFile: true}); err != nil {
 		return err
@@ -176,7 +179,6 @@ func (d *Dataset) allFill(data []byte) bool {
 func (c *Copy) relocate(l *lane, r *route, data []byte) ([]byte, error) {
 	wide := sized(&l.wide, len(data)/r.src.size*r.dst.size)
 	return wide, c.lose(r, c.From.withEnv(func(from *worker) error {
-		from.env.Shape = c.From.shapeIfAny
 		return c.transcode(r.dst.desc.Type, r.src.desc.Type, wide, data, l.env(c.To.store), &from.env, c.MapRef)
 	}), true)
 }
@@ -188,7 +190,7 @@ func (w *worker) storeBox(d *Dataset, tile, box []int, data []byte, keep keepChu
 	}
 	if len(data) < d.tileBytes() {
 		whole := sized(&w.tile, d.tileBytes())
-		d.fillBytes(whole)
+		d.fill.spread(whole)
 		copyBox(whole, d.tile, data, box, box, d.size)
 		data = whole
 	}

@@ -52,6 +52,9 @@ func (l *lister) list(addr int) (err error) {
 	if l.src, err = l.From.at(addr); err == nil {
 		err = l.src.checkStorage()
 	}
+	if err == nil && l.src.isVirtual() {
+		err = l.src.view(nil).err
+	}
 	if err != nil {
 		return l.skip(err)
 	}
@@ -213,7 +216,7 @@ func (l *lister) moveChunk(chunk chunkindex.Chunk) error {
 
 func (l *lister) place(chunk chunkindex.Chunk, entry chunkindex.Entry) error {
 	if l.To.comm.Rank() == 0 {
-		if err := l.dst.record(chunk.Tile, entry); err != nil {
+		if err := l.skip(l.dst.record(chunk.Tile, entry)); err != nil {
 			return err
 		}
 	}
@@ -228,7 +231,7 @@ func (l *lister) blocks() error {
 	}
 	l.chooseBlock()
 	fill, sameTiles := dst.desc.Fill, src.chunked() && slices.Equal(src.tile, l.block)
-	l.sparse = dst.chunked() && (src.chunked() && !slices.Equal(src.tile, dst.tile) || src.desc.Layout.Class == format.Virtual) &&
+	l.sparse = dst.chunked() && (src.chunked() && !slices.Equal(src.tile, dst.tile) || src.isVirtual()) &&
 		fill.WriteTime != format.FillNever && !fill.Undefined
 	volume, _ := Volume(l.block, dst.size)
 	emit := func(at []int, weight int) error { return l.emit(copyTask{at: at, weight: weight, effort: volume}) }

@@ -27,7 +27,7 @@ func (d *Dataset) within(tile []int) bool {
 // checkEntry holds a chunk's place and size against the file and the shape.
 func (d *Dataset) checkEntry(c chunkindex.Chunk) error {
 	err := d.e.store.Check(c.Addr, c.Size)
-	if err == nil && d.pipeline == nil && c.Size != d.tileBytes() {
+	if err == nil && d.within(c.Tile) && !d.filtered(c.Tile) && c.Size != d.tileBytes() {
 		err = errs.Corrupt("it has %d bytes where its shape needs %d", c.Size, d.tileBytes())
 	}
 	return chunkError(c.Tile, c.Entry, err)

@@ -250,7 +250,7 @@ func (o *subject) checkDescription(node *object.Node) (hasElements bool) {
 	if d.Layout.Class != format.Virtual {
 		return len(d.External) == 0
 	}
-	mappings, err := o.c.engine.StoredMappings(d.Layout)
+	mappings, err := o.c.engine.StoredMappings(node)
 	if o.Fault(err); err == nil && len(mappings) > 0 {
 		o.Collection(d.Layout.Addr)
 	}
