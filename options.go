@@ -61,7 +61,7 @@ type Limits struct {
 	ChunkBytes int // of a chunk that must be held in memory whole; 2 GiB
 	ReadBytes  int // that Read and ReadAttr allocate for their result; 16 GiB
 	LinkChain  int // soft and external links followed in one path; 64
-	OpenFiles  int // other files open at once, for links, sources and external storage; 4096
+	OpenFiles  int // other files that stay open, as those do that a link or reference has led to; 4096
 }
 
 // WithLimits replaces the default limits.

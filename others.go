@@ -30,8 +30,8 @@ type family struct {
 
 	mu     sync.Mutex
 	others map[otherKey]*other // by each name that has led to it, and by its location alone
-	count  int
-	idle   list.List // of the others without users, least recently used first
+	kept   int                 // how many others are
+	idle   list.List           // of the others without users, least recently used first
 }
 
 type otherKey struct {
@@ -93,16 +93,15 @@ func (m *family) index(o *other, key otherKey) {
 	m.others[key], o.keys = o, append(o.keys, key)
 }
 
-// giveBack ends a borrow. A file that is kept stays open for the handles into it.
-func (m *family) giveBack(o *other, keep bool) {
+// giveBack ends a borrow. Files that nothing uses or keeps are closed when there are too many.
+func (m *family) giveBack(o *other) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	o.kept = o.kept || keep
 	if o.users--; o.users == 0 && !o.kept {
 		o.idle = m.idle.PushBack(o)
 	}
-	for m.idle.Len() > mostIdle {
-		m.closeIdlest()
+	for m.idle.Len() > min(mostIdle, max(m.head.opts.limits.OpenFiles-m.kept, 0)) {
+		m.close(m.idle.Front().Value.(*other))
 	}
 }
 
@@ -142,23 +141,12 @@ func (m *family) adopt(opened vfs.File, location string, raw bool) (*other, erro
 		o.file, o.kept = m.head, true
 		return o, opened.Close()
 	}
-	most := m.head.opts.limits.OpenFiles
-	if m.count >= most && m.idle.Len() > 0 {
-		m.closeIdlest()
-	}
-	var err error
-	switch {
-	case m.count >= most:
-		err = errs.Limit("%d other files are open; close the File of objects in them, or raise Limits.OpenFiles", most)
-	case !raw:
-		if locker, ok := opened.(vfs.Locker); ok {
-			err = locker.LockReader()
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(err, opened.Close())
-	}
 	if !raw {
+		if locker, ok := opened.(vfs.Locker); ok {
+			if err := locker.LockReader(); err != nil {
+				return nil, errors.Join(err, opened.Close())
+			}
+		}
 		o.file = &file{family: m, name: vfs.Redact(location), location: location}
 		o.file.opts = fileOptions{Options: store.Options{Path: location, File: opened}, limits: m.head.opts.limits}
 		if err := o.file.open(); err != nil { // which closes it
@@ -166,12 +154,9 @@ func (m *family) adopt(opened vfs.File, location string, raw bool) (*other, erro
 		}
 		o.file.driver = m.head.driver
 	}
-	m.count++
 	m.index(o, key)
 	return o, nil
 }
-
-func (m *family) closeIdlest() { m.close(m.idle.Front().Value.(*other)) }
 
 // close forgets another file, and closes it if its own Close is not doing so.
 func (m *family) close(o *other) {
@@ -184,8 +169,11 @@ func (m *family) close(o *other) {
 	if o.file == m.head {
 		return
 	}
+	if o.kept {
+		m.kept--
+	}
 	// It was only read, so nothing is lost if closing fails.
-	if m.count--; o.file == nil {
+	if o.file == nil {
 		_ = o.raw.Close()
 	} else if !o.file.closed {
 		_ = o.file.shut(false)
@@ -220,7 +208,17 @@ func (f *file) keep(name string) (place, error) {
 	if err != nil {
 		return place{}, errorAbout(name, err)
 	}
-	defer f.giveBack(o, true)
+	defer f.giveBack(o)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !o.kept {
+		if f.kept >= f.opts.limits.OpenFiles {
+			return place{}, errs.Limit("%s: links have led to %d open files; close the File of objects "+
+				"that are done with, or raise Limits.OpenFiles", name, f.kept)
+		}
+		o.kept = true
+		f.kept++
+	}
 	return o.file.top()
 }
 
@@ -237,7 +235,7 @@ func (s sources) Bytes(name string, use func(io.ReaderAt) error) error {
 	if err != nil {
 		return err
 	}
-	defer s.giveBack(o, false)
+	defer s.giveBack(o)
 	return use(o.raw)
 }
 
@@ -246,7 +244,7 @@ func (s sources) Dataset(name, path string, use func(*transfer.Dataset) error) e
 	if name != "." {
 		var o *other
 		if o, err = s.borrow(name, false); err == nil {
-			defer s.giveBack(o, false)
+			defer s.giveBack(o)
 			source = o.file
 		}
 	}

@@ -2,98 +2,39 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
+	"math"
 	"reflect"
-	"strings"
 	"sync"
 
 	"github.com/h5/h5"
-	"github.com/h5/h5/dtype"
 )
 
 // dumpJSON writes the whole of f as JSON lines. A limit below zero is none. It goes on past what it
 // cannot read, and then returns the first such error.
 func dumpJSON(ctx context.Context, w io.Writer, f *h5.File, limit int) error {
 	d := jsonDump{ctx: ctx, out: bufio.NewWriterSize(w, 64<<10), limit: limit}
+	if limit < 0 {
+		d.limit = math.MaxInt
+	}
+	// References may point forwards, so the first one costs a walk of its own.
 	d.paths = sync.OnceValue(func() map[int]string {
-		// References may point forwards, so the first one costs a walk of its own.
-		walk := linkWalk{file: f, visit: func(*visited) error { return ctx.Err() }}
-		_ = walk.run() // the dump's own walk meets the same errors
-		return walk.paths
-	})
-	err := (&linkWalk{file: f, visit: d.line}).run()
-	if flushed := d.out.Flush(); err == nil {
-		err = flushed
-	}
-	if err == nil {
-		err = d.unreadable
-	}
-	return err
-}
-
-// visited is a link and what it leads to.
-type visited struct {
-	path   string
-	link   h5.Link
-	object h5.Object // of a hard link
-	sameAs string    // the path by which the object was first met, if that was earlier
-	err    error
-}
-
-// linkWalk visits the root and every link below it, depth first and by name.
-type linkWalk struct {
-	file  *h5.File
-	visit func(*visited) error
-	paths map[int]string // of the first visit, by address
-}
-
-func (w *linkWalk) run() error {
-	w.paths = map[int]string{}
-	return w.enter(&visited{path: "/", object: w.file.Group})
-}
-
-func (w *linkWalk) enter(v *visited) error {
-	if v.object == nil {
-		return w.visit(v)
-	}
-	addr := v.object.Ref().Addr
-	if v.sameAs = w.paths[addr]; v.sameAs != "" {
-		return w.visit(v)
-	}
-	w.paths[addr] = v.path
-	var links []h5.Link
-	group, _ := v.object.(*h5.Group)
-	if group != nil {
-		links, v.err = collectAll(group.Links(h5.ByName))
-	}
-	if err := w.visit(v); err != nil {
-		return err
-	}
-	for _, link := range links {
-		child := visited{path: strings.TrimRight(v.path, "/") + "/" + link.Name, link: link}
-		switch {
-		case link.Kind != h5.HardLink:
-		case link.Name == "." || link.Name == "" || strings.Contains(link.Name, "/"): // no path can name it
-			child.object, child.err = w.file.Deref(link.Ref)
-		default:
-			child.object, child.err = group.OpenObject(link.Name)
+		paths := map[int]string{}
+		for e := range walkTree(f.Group, -1) {
+			if e.object != nil && e.sameAs == "" {
+				paths[e.object.Ref().Addr] = e.path
+			}
 		}
-		if err := w.enter(&child); err != nil {
+		return paths
+	})
+	for e := range walkTree(f.Group, -1) {
+		if err := d.line(e); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-func collectAll[T any](items func(yield func(T, error) bool)) (all []T, _ error) {
-	for item, err := range items {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, item)
-	}
-	return all, nil
+	return cmp.Or(d.out.Flush(), d.unreadable)
 }
 
 // jsonDump writes the lines. Its writer keeps the first error, which the end of each line reports.
@@ -101,9 +42,8 @@ type jsonDump struct {
 	ctx        context.Context
 	out        *bufio.Writer
 	limit      int
-	paths      func() map[int]string
+	paths      func() map[int]string // of the first visit, by address
 	unreadable error
-	pieces     [][]byte // buffers for elements
 }
 
 func (d *jsonDump) put(text string) { _, _ = d.out.WriteString(text) }
@@ -115,143 +55,107 @@ func (d *jsonDump) text(prefix, value string) {
 }
 
 func (d *jsonDump) failure(err error) {
-	if d.text(`,"error":`, err.Error()); d.unreadable == nil {
-		d.unreadable = err
-	}
+	d.text(`,"error":`, err.Error())
+	d.unreadable = cmp.Or(d.unreadable, err)
 }
 
-func (d *jsonDump) line(v *visited) error {
+func (d *jsonDump) line(e treeEntry) error {
 	var attrs []h5.Attribute
-	if v.err == nil && v.object != nil && v.sameAs == "" {
-		attrs, v.err = collectAll(v.object.Attrs(h5.ByName))
+	if e.err == nil && e.object != nil && e.sameAs == "" {
+		attrs, e.err = gather(e.object.Attrs(h5.ByName))
 	}
-	d.text(`{"path":`, v.path)
+	if d.text(`{"path":`, e.path); e.err == nil {
+		d.text(`,"kind":`, kindOf(e.link, e.object))
+	}
 	switch {
-	case v.err != nil:
-		d.failure(v.err)
-	case v.link.Kind == h5.SoftLink:
-		d.text(`,"kind":"soft","target":`, v.link.Target)
-	case v.link.Kind == h5.ExternalLink:
-		d.text(`,"kind":"external","file":`, v.link.File)
-		d.text(`,"target":`, v.link.Target)
-	case v.object == nil:
-		d.put(`,"kind":"other"`)
-	default:
-		if err := d.object(v, attrs); err != nil {
-			return err
+	case e.err != nil:
+		d.failure(e.err)
+	case e.link.Kind == h5.ExternalLink:
+		d.text(`,"file":`, e.link.File)
+		fallthrough
+	case e.link.Kind == h5.SoftLink:
+		d.text(`,"target":`, e.link.Target)
+	case e.sameAs != "":
+		d.text(`,"same_as":`, e.sameAs)
+	case e.object != nil:
+		if dataset, ok := e.object.(*h5.Dataset); ok {
+			if err := d.dataset(dataset); err != nil {
+				return err
+			}
 		}
+		d.attributes(attrs)
 	}
-	if _, err := d.out.WriteString("}\n"); err != nil {
-		return err
-	}
-	return d.ctx.Err()
+	_, err := d.out.WriteString("}\n")
+	return cmp.Or(err, d.ctx.Err())
 }
 
-func (d *jsonDump) object(v *visited, attrs []h5.Attribute) error {
-	switch v.object.(type) {
-	case *h5.Dataset:
-		d.put(`,"kind":"dataset"`)
-	case *h5.Datatype:
-		d.put(`,"kind":"datatype"`)
-	default:
-		d.put(`,"kind":"group"`)
-	}
-	if v.sameAs != "" {
-		d.text(`,"same_as":`, v.sameAs)
-		return nil
-	}
-	if dataset, ok := v.object.(*h5.Dataset); ok {
-		if err := d.dataset(dataset); err != nil {
-			return err
-		}
-	}
-	d.put(`,"attrs":{`)
-	separator := ""
-	for _, a := range attrs {
-		d.text(separator, a.Name)
-		d.put(":{")
-		d.shape(a.Shape)
-		if err := d.attribute(a); err != nil {
-			return err
-		}
-		d.put("}")
-		separator = ","
-	}
-	d.put("}")
-	return nil
-}
-
-func (d *jsonDump) shape(shape []int) {
-	if d.put(`"shape":`); shape == nil {
+func (d *jsonDump) shape(prefix string, shape []int) {
+	if d.put(prefix); shape == nil {
 		d.put("null")
 		return
 	}
 	_, _ = d.out.Write(appendJSONInts(d.out.AvailableBuffer(), shape))
 }
 
-func (d *jsonDump) attribute(a h5.Attribute) error {
-	if a.Len() == 0 {
-		d.put(`,"value":[]`)
-		return nil
+func (d *jsonDump) attributes(attrs []h5.Attribute) {
+	d.put(`,"attrs":{`)
+	separator := ""
+	for _, a := range attrs {
+		d.text(separator, a.Name)
+		d.shape(`:{"shape":`, a.Shape)
+		if a.Len() == 0 {
+			d.put(`,"value":[]`)
+		} else if values, err := readAttrElements(a); err != nil {
+			d.failure(err)
+		} else {
+			d.value(d.encoder(a.Type), values)
+		}
+		d.put("}")
+		separator = ","
 	}
-	values, err := literalSlice(a.Type, a.Len())
-	if err == nil {
-		err = a.Read(values.Interface())
-	}
-	if err != nil {
-		d.failure(err)
-		return nil
-	}
-	d.put(`,"value":[`)
-	err = d.elements(d.encoder(a.Type), values, true)
-	d.put("]")
-	return err
+	d.put("}")
 }
 
+func (d *jsonDump) value(element appender, values reflect.Value) {
+	d.put(`,"value":`)
+	_, _ = d.out.Write(jsonList(element)(d.out.AvailableBuffer(), values))
+}
+
+// dataset returns only the errors that end the dump.
 func (d *jsonDump) dataset(dataset *h5.Dataset) error {
-	shape, count := dataset.Shape(), dataset.Len()
-	if d.limit >= 0 {
-		count = min(count, d.limit)
+	s, err := parseSlab(dataset, "")
+	if err != nil {
+		return err
 	}
-	d.put(",")
-	d.shape(shape)
-	if count == 0 {
+	d.shape(`,"shape":`, s.shape)
+	count := min(s.len(), d.limit)
+	if count == 0 || s.shape == nil {
 		d.put(`,"value":[]`)
 		return nil
 	}
 	// An error takes the place of the value, so all must prove readable before any is written.
-	reader, err := newLeadingReader(d.ctx, dataset, shape, count)
-	var only reflect.Value
-	if err == nil {
-		err = reader.each(func(values reflect.Value) error { only = values; return nil })
-	}
-	if err != nil {
+	encode, written := d.encoder(dataset.Type()), false
+	err = s.read(count, func(values reflect.Value, _ int) error {
+		defer recycle(values)
+		if written = values.Len() == count && count <= taskBytes/16; written {
+			d.value(encode, values)
+		}
+		return d.ctx.Err()
+	})
+	if err != nil && d.ctx.Err() == nil {
 		d.failure(err)
 		return nil
 	}
+	if err != nil || written {
+		return err
+	}
 	d.put(`,"value":[`)
-	encode, first := d.encoder(dataset.Type()), true
-	write := func(values reflect.Value) error {
-		defer func() { first = false }()
-		return d.elements(encode, values, first)
-	}
-	if only.Len() == count {
-		err = write(only)
-	} else {
-		err = reader.each(write)
-	}
+	err = s.writeText(d.ctx, d.out, nil, count, func(b []byte, values reflect.Value, position int) []byte {
+		if position > 0 {
+			b = append(b, ',')
+		}
+		return appendJSONItems(b, encode, values)
+	})
 	d.put("]")
 	return err
-}
-
-// literalSlice returns room for n elements of t, read without h5py's conventions.
-func literalSlice(t dtype.Type, n int) (reflect.Value, error) {
-	const largestElement = 1 << 30
-	if err := dtype.Validate(t); err != nil && dtype.LiteralType(t) == nil {
-		return reflect.Value{}, err
-	}
-	if t.Size() > largestElement {
-		return reflect.Value{}, errElementSize
-	}
-	return reflect.MakeSlice(reflect.SliceOf(dtype.LiteralType(t)), n, n), nil
 }
