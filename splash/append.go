@@ -7,7 +7,6 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/domain"
-	"github.com/h5/h5/dtype"
 )
 
 // Reserve makes a dataset of zeros for AppendAt to fill. Each rank gives the size of its block, which
@@ -34,9 +33,12 @@ func ReserveDomainGlobal[T any](c *Collector, id int, name string, dims int, siz
 }
 
 func reserve[T any](c *Collector, r request) (Placement, error) {
-	r.op, r.growable = "reserve", true
-	_, at, err := create[T](c, r)
-	return at, err
+	r.op, r.elem, r.growable = "reserve", reflect.TypeFor[T](), true
+	p, err := c.plan(r)
+	if err == nil {
+		_, err = c.createDataset(r, p, true)
+	}
+	return p.Placement, c.wrap(r.op, pathOf(r.id, r.name), err)
 }
 
 // AppendAt writes into a reserved dataset from offset on, and never grows it. It is independent, so
@@ -92,19 +94,18 @@ func (d *Domain) makePoly() error {
 }
 
 func grow[T any](c *Collector, r request, data []T, sel Selection) error {
-	view, viewErr := sel.view(len(data))
-	t, typeErr := typeFor(reflect.TypeFor[T]())
-	r.op, r.dims, r.count, r.growable = "append to", 1, view.Box.Size, true
-	r.problem = errors.Join(r.problem, viewErr, typeErr, checkName(r.name))
+	view, err := sel.view(len(data))
+	r.op, r.elem, r.growable = "append to", reflect.TypeFor[T](), true
+	r.dims, r.count, r.problem = 1, view.Box.Size, errors.Join(r.problem, err)
 	p, err := c.plan(r)
 	if err == nil {
 		view.Box.Offset = p.Offset
-		err = c.grow(r, p, t, data, view)
+		err = c.grow(r, p, data, view)
 	}
 	return c.wrap(r.op, pathOf(r.id, r.name), err)
 }
 
-func (c *Collector) grow(r request, p plan, t dtype.Type, data any, view domain.View) error {
+func (c *Collector) grow(r request, p plan, data any, view domain.View) error {
 	step, err := c.step(r.id)
 	if err != nil {
 		return err
@@ -112,10 +113,10 @@ func (c *Collector) grow(r request, p plan, t dtype.Type, data any, view domain.
 	d, err := step.OpenDataset(pathOf(r.id, r.name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		d, err = c.createDataset(r, p, t)
+		d, err = c.createDataset(r, p, true)
 	case err != nil:
 	case d.Shape() == nil:
-		d, err = c.recreate(d, r, p, t)
+		d, err = c.recreate(d, r, p)
 	default:
 		return c.extend(d, r, p, data, view)
 	}
@@ -126,7 +127,7 @@ func (c *Collector) grow(r request, p plan, t dtype.Type, data any, view domain.
 }
 
 // recreate replaces a dataset that has a null dataspace, which cannot grow, and keeps its attributes.
-func (c *Collector) recreate(old *h5.Dataset, r request, p plan, t dtype.Type) (*h5.Dataset, error) {
+func (c *Collector) recreate(old *h5.Dataset, r request, p plan) (*h5.Dataset, error) {
 	var names []string
 	var values []h5.Value
 	for a, err := range old.Attrs(h5.ByCreation) {
@@ -141,7 +142,7 @@ func (c *Collector) recreate(old *h5.Dataset, r request, p plan, t dtype.Type) (
 	}
 	plain := r
 	plain.domain = nil
-	d, err := c.createDataset(plain, p, t)
+	d, err := c.createDataset(plain, p, true)
 	for i := 0; i < len(names) && err == nil; i++ {
 		err = d.SetAttr(names[i], values[i])
 	}

@@ -57,11 +57,11 @@ func (c *Collector) step(id int) (*h5.Group, error) {
 		}
 	}
 	out := c.out
-	g, err := out.file.OpenGroup(pathOf(id, ""))
-	if errors.Is(err, fs.ErrNotExist) {
-		if g, err = out.file.CreateGroup(pathOf(id, "")); err == nil {
-			err = c.raiseMaxID(id)
-		}
+	g, err := out.file.CreateGroup(pathOf(id, ""))
+	if err == nil {
+		err = c.raiseMaxID(id)
+	} else if errors.Is(err, fs.ErrExist) {
+		g, err = out.file.OpenGroup(pathOf(id, ""))
 	}
 	if err != nil {
 		return nil, err
@@ -80,23 +80,24 @@ func (c *Collector) raiseMaxID(id int) error {
 }
 
 func (c *Collector) openOutput(name string) error {
-	if err := c.comm.Agree("write to", name, c.readers.Forget(name), nil, nil); err != nil {
-		return err
-	}
+	_ = c.readers.Forget(name) // a reader that fails to close has lost nothing
 	opts := append(c.opts.File, h5.Parallel(c.comm))
 	out := &output{name: name}
 	err := fs.ErrNotExist
 	if c.mode == ModeWrite || c.written[name] {
 		out.file, err = h5.Open(name, append(opts, h5.ReadWrite())...)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
+	fresh := errors.Is(err, fs.ErrNotExist)
+	if fresh {
 		out.file, err = h5.Create(name, opts...)
 	}
 	if err != nil {
 		return err
 	}
-	if out.header, err = out.file.OpenGroup("header"); errors.Is(err, fs.ErrNotExist) {
+	if fresh {
 		err = c.writeHeader(out)
+	} else {
+		out.header, err = out.file.OpenGroup("header")
 	}
 	if err != nil {
 		return errors.Join(err, out.file.Abort())

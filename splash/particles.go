@@ -18,12 +18,8 @@ func WriteParticles[T any](c *Collector, id int, group string, particles []T, d 
 	if err == nil {
 		mine := domain.Patch{Start: p.Offset.X, Count: len(particles)}
 		err = domain.WriteColumns(particles, mine.Selection(), func(column domain.Column) (*h5.Dataset, error) {
-			t, err := typeFor(column.GoType)
-			if err != nil {
-				return nil, err
-			}
-			r.name = path.Join(group, column.Name)
-			return c.createDataset(r, p, t)
+			r.name, r.elem = path.Join(group, column.Name), column.GoType
+			return c.createDataset(r, p, true)
 		})
 	}
 	return c.wrap("write", pathOf(id, group), err)

@@ -22,6 +22,7 @@ const (
 	Grid      Class = 20 // one element for each cell
 )
 
+// String returns the name of the constant.
 func (c Class) String() string {
 	switch c {
 	case Undefined:
@@ -32,6 +33,13 @@ func (c Class) String() string {
 		return "Grid"
 	}
 	return fmt.Sprintf("Class(%d)", int32(c))
+}
+
+func (c Class) check() error {
+	if c != Poly && c != Grid {
+		return invalid("the class is %v, not Poly or Grid", c)
+	}
+	return nil
 }
 
 // Domain says where a dataset's elements lie.
@@ -53,16 +61,11 @@ func (d Domain) checkBoxes() error {
 	return d.absolute().Check()
 }
 
-func (c *Collector) checkDomain(d Domain) error {
-	if d.Class != Poly && d.Class != Grid {
-		return invalid("the class is %v, not Poly or Grid", d.Class)
+func checkStorable(b Box) error {
+	if min(b.Offset.X, b.Offset.Y, b.Offset.Z) < 0 {
+		return errs.New(errs.ErrRange, "the domain %v has a negative offset, which the format cannot store", b)
 	}
-	for _, at := range [...]Vec{d.Global.Offset, c.stored(d).Local.Offset} {
-		if min(at.X, at.Y, at.Z) < 0 {
-			return errs.New(errs.ErrRange, "the domain offset %v is negative, which the format cannot store", at)
-		}
-	}
-	return d.checkBoxes()
+	return b.Check()
 }
 
 // stored returns a domain as this collector's files record it: a shared file covers the whole.
@@ -212,12 +215,8 @@ func (c *Collector) factsOf(d *h5.Dataset) (pieceFacts, error) {
 		return pieceFacts{}, err
 	}
 	size, err := domain.SizeOf(d.Shape())
-	switch {
-	case err != nil, stored.Class == Poly:
-	case stored.Class == Grid:
+	if err = errors.Join(err, stored.Class.check()); err == nil && stored.Class == Grid {
 		err = checkGrid(size, stored.Local)
-	default:
-		err = invalid("the class is %v, not Poly or Grid", stored.Class)
 	}
 	if err != nil {
 		return pieceFacts{}, fmt.Errorf("%s: %w", d.File().Name(), err)

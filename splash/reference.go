@@ -2,6 +2,7 @@ package splash
 
 import (
 	"errors"
+	"io/fs"
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/dtype"
@@ -48,9 +49,10 @@ func (c *Collector) refer(targetID int, target string, id int, name string, regi
 			}
 			ref.Region, t = &cells, dtype.RegionReference
 		}
-		_, err = replace(step, pathOf(id, name), func(path string) (*h5.Dataset, error) {
-			return step.WriteDataset(path, h5.Value{Data: []dtype.Ref{ref}, Type: t})
-		})
+		if err := removeDataset(step, pathOf(id, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		_, err = step.WriteDataset(pathOf(id, name), h5.Value{Data: []dtype.Ref{ref}, Type: t})
 		return err
 	})
 }

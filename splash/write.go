@@ -1,6 +1,7 @@
 package splash
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"reflect"
@@ -9,13 +10,12 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/domain"
-	"github.com/h5/h5/dtype"
 )
 
 // Selection says which elements of a buffer are moved, and so leaves ghost cells out. The zero
 // Selection is a whole slice, as one dimension.
 type Selection struct {
-	// Dims is the dataset's number of dimensions. Zero means the fewest that hold it.
+	// Dims is the dataset's number of dimensions. Zero means the fewest that hold it. All ranks give the same.
 	Dims int
 	// Count is the number of elements along each axis. In one dimension, the zero Vec means as many
 	// as Offset and Stride find in the slice.
@@ -29,9 +29,6 @@ type Selection struct {
 // view returns the selection of a buffer of that length, placed at the dataset's origin.
 func (s Selection) view(length int) (domain.View, error) {
 	v := domain.View{Box: Box{Size: s.Count}, Buffer: s.Buffer, Start: s.Offset, Stride: s.Stride}
-	if s.Dims < 0 || s.Dims > 3 {
-		return v, invalid("data has 1 to 3 dimensions, not %d", s.Dims)
-	}
 	if s.Dims <= 1 && s.Count == (Vec{}) && (s.Buffer == Vec{} || s.Buffer.Dims() == 1) {
 		v.Box = domain.Line(0, 0)
 		if rest := length - s.Offset.X; rest > 0 {
@@ -48,26 +45,6 @@ func (s Selection) view(length int) (domain.View, error) {
 type Placement struct {
 	Size   Vec // of the whole dataset, the same on all ranks
 	Offset Vec // of this rank's first element
-}
-
-// request is a dataset to be made, and this rank's block of it.
-type request struct {
-	op       string
-	id       int
-	name     string
-	dims     int
-	count    Vec
-	at       *Placement // nil: found from the counts
-	domain   *Domain
-	growable bool
-	problem  error // this rank's
-}
-
-// plan is a request as the ranks have agreed on it.
-type plan struct {
-	Placement
-	dims  int
-	index domain.Index
 }
 
 // Write stores a dataset, replacing any of that name. The ranks' blocks are put together as
@@ -95,108 +72,61 @@ func WriteDomainAt[T any](c *Collector, id int, name string, data []T, sel Selec
 func write[T any](c *Collector, r request, data []T, sel Selection) error {
 	view, err := sel.view(len(data))
 	r.op, r.dims, r.count, r.problem = "write", sel.Dims, view.Box.Size, err
-	d, at, err := create[T](c, r)
-	if err != nil || at.Size.Volume() == 0 {
-		return err
-	}
-	view.Box.Offset = at.Offset
-	return domain.Write(d, data, view, h5.Collective())
-}
-
-// create carries out a request for elements of type T.
-func create[T any](c *Collector, r request) (d *h5.Dataset, at Placement, err error) {
-	t, err := typeFor(reflect.TypeFor[T]())
-	r.problem = errors.Join(r.problem, err, checkName(r.name))
-	p, err := c.plan(r)
-	if err == nil {
-		d, err = c.createDataset(r, p, t)
-	}
-	return d, p.Placement, c.wrap(r.op, pathOf(r.id, r.name), err)
-}
-
-func checkName(name string) error {
-	if !slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return part != "" && part != "." }) {
-		return invalid("the name is empty")
+	r.elem = reflect.TypeFor[T]()
+	if err := c.write(r, data, view); err != nil {
+		return c.wrap(r.op, pathOf(r.id, r.name), err)
 	}
 	return nil
 }
 
-// plan checks a request on all ranks and finds each one's place, without changing anything.
-func (c *Collector) plan(r request) (p plan, err error) {
-	path := pathOf(r.id, r.name)
-	dims := []int{c.checkRequest(&r, path)}
-	if err := c.agree(r.op, path, r.id, r.problem, dims); err != nil {
-		return p, err
-	}
-	p.dims = max(dims[0], 1)
-	indexed := c.parallel && r.domain != nil && r.domain.Class == Poly && p.dims == 1
-	if indexed {
-		if p.index, err = domain.GatherIndex(c.comm, r.domain.patchBox(), r.count.Volume()); err != nil {
-			return p, err
+func (c *Collector) write(r request, data any, view domain.View) error {
+	if p, ok := c.planAlone(r); ok {
+		if d, err := c.createDataset(r, p, false); err == nil {
+			return c.writeOrUndo(d, r, data, view, p.problem)
+		} else if !errors.Is(err, fs.ErrExist) {
+			return err
 		}
-		p.Offset.X, p.Size = p.index[c.comm.Rank()].Start, domain.XYZ(p.index.Len(), 1, 1)
 	}
-	switch {
-	case r.at != nil && indexed: // the index holds only if the blocks do follow each other
-		astray := []int{0}
-		if p.Size != r.at.Size || p.Offset != r.at.Offset && r.count.Volume() > 0 {
-			astray[0] = 1
-		}
-		if err = c.comm.Agree("index", path, nil, astray, nil); astray[0] > 0 {
-			p.index = nil
-		}
-		p.Placement = *r.at
-	case r.at != nil:
-		p.Placement = *r.at
-	case !indexed:
-		topology, mine := one, Box{}
-		if c.parallel {
-			topology = c.opts.Topology
-		}
-		mine, p.Size, err = domain.Place(c.comm, topology, p.dims, r.count)
-		p.Offset = mine.Offset
+	p, err := c.plan(r)
+	if err != nil {
+		return err
 	}
-	if err == nil && r.domain != nil && r.domain.Class == Grid {
-		err = checkGrid(p.Size, c.stored(*r.domain).absolute())
+	d, err := c.createDataset(r, p, true)
+	if err != nil || p.Size.Volume() == 0 {
+		return err
 	}
-	return p, err
+	view.Box.Offset = p.Offset
+	return domain.Write(d, data, view, h5.Collective())
 }
 
-// checkRequest adds to r.problem what this rank can find alone, records what must be the same on
-// all ranks, and returns the dimensions that this rank needs.
-func (c *Collector) checkRequest(r *request, path string) (dims int) {
-	var size Vec
-	var d Domain
-	sizes := []Vec{r.count}
-	problems := []error{r.problem, Box{Size: r.count}.Check()}
-	if r.at != nil {
-		size = r.at.Size
-		sizes = append(sizes, size)
-		problems = append(problems, Box{Size: size}.Check(), checkWithin(Box{Offset: r.at.Offset, Size: r.count}, size))
+// writeOrUndo lets a rank's problem ride on the transfer, which it spoils, so that ranks without
+// problems meet only once.
+func (c *Collector) writeOrUndo(d *h5.Dataset, r request, data any, view domain.View, problem error) error {
+	if view.Box.Offset = r.at.Offset; problem != nil {
+		view = domain.View{Box: domain.Line(0, -1)}
 	}
-	if r.domain != nil {
-		d = *r.domain
-		if problems = append(problems, c.checkDomain(d)); d.Class == Grid && r.dims == 0 {
-			sizes = append(sizes, d.Global.Size)
+	err := domain.Write(d, data, view, h5.Collective())
+	if err == nil || errors.Is(err, h5.ErrMismatch) {
+		return err
+	}
+	return errors.Join(cmp.Or(c.comm.Agree(r.op, d.Path(), problem, nil, nil), err), d.File().Remove(d.Path()))
+}
+
+func checkName(name string) error {
+	for part := range strings.SplitSeq(name, "/") {
+		if part != "" && part != "." {
+			return nil
 		}
 	}
-	if c.comm.Size() > 1 && c.writable() && !c.closed {
-		c.comm.Record("give the size and global domain of", path, digest(int(d.Class), size, d.Global.Offset, d.Global.Size), nil)
-	}
-	for _, size := range sizes {
-		if size.Volume() > 0 {
-			dims = max(dims, size.Dims())
-		}
-	}
-	if r.dims < 0 || r.dims > 3 || r.dims != 0 && dims > r.dims {
-		problems = append(problems, invalid("data of size %v cannot have %d dimensions", sizes[len(sizes)-1], r.dims))
-	}
-	r.problem = errors.Join(problems...)
-	return max(dims, r.dims)
+	return invalid("the name is empty")
 }
 
 // createDataset makes the dataset of a plan. One without elements has a null dataspace.
-func (c *Collector) createDataset(r request, p plan, t dtype.Type) (*h5.Dataset, error) {
+func (c *Collector) createDataset(r request, p plan, replacing bool) (*h5.Dataset, error) {
+	t, err := typeFor(r.elem)
+	if err != nil {
+		return nil, err
+	}
 	step, err := c.step(r.id)
 	if err != nil {
 		return nil, err
@@ -207,26 +137,23 @@ func (c *Collector) createDataset(r request, p plan, t dtype.Type) (*h5.Dataset,
 	} else if r.growable {
 		opts = append(slices.Clip(opts), h5.MaxShape(slices.Repeat([]int{h5.Unlimited}, p.dims)...))
 	}
-	d, err := replace(step, pathOf(r.id, r.name), func(path string) (*h5.Dataset, error) {
-		return step.CreateDataset(path, t, shape, opts...)
-	})
+	path := strings.TrimLeft(r.name, "/")
+	d, err := step.CreateDataset(path, t, shape, opts...)
+	if replacing && errors.Is(err, fs.ErrExist) {
+		if err = removeDataset(step, path); err == nil {
+			d, err = step.CreateDataset(path, t, shape, opts...)
+		}
+	}
 	if err == nil && r.domain != nil {
 		err = c.writeDomain(d, *r.domain, p.index)
 	}
 	return d, err
 }
 
-// replace makes a dataset in place of any at path, but never of a group.
-func replace(g *h5.Group, path string, create func(path string) (*h5.Dataset, error)) (*h5.Dataset, error) {
-	d, err := create(path)
-	if !errors.Is(err, fs.ErrExist) {
-		return d, err
-	}
+// removeDataset makes way for a dataset, but never at the cost of a group.
+func removeDataset(g *h5.Group, path string) error {
 	if _, err := g.OpenDataset(path); err != nil {
-		return nil, err
+		return err
 	}
-	if err := g.Remove(path); err != nil {
-		return nil, err
-	}
-	return create(path)
+	return g.Remove(path)
 }
