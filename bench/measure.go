@@ -14,7 +14,8 @@ import (
 const (
 	launchBudget  = 0.4 // seconds timed, after which a launch stops repeating
 	profileBudget = 2
-	farBehind     = 1.3 // times its side's best, at which a variant is dropped
+	coldWriteRate = 400 * mib // a second; a first write this slow must not use up the budget
+	farBehind     = 1.3       // times its side's best, at which a variant is dropped
 )
 
 // An entry is the best that a variant has done.
@@ -35,6 +36,9 @@ type row struct {
 func (b *bench) measure(ctx context.Context, w workload) row {
 	r := row{workload: w}
 	t := task{Spec: w.spec, Action: w.action, Reps: b.reps, Budget: launchBudget, Cold: b.cold, MPIIO: b.mpiIO}
+	if w.action == write {
+		t.Budget += float64(w.roughBytes()) / coldWriteRate
+	}
 	t.Path, r.err = b.stage(ctx, w)
 	if w.action == write || !b.keep {
 		defer os.Remove(t.Path) //nolint:errcheck // a failed variant may have left none

@@ -126,7 +126,7 @@ static hid_t access_properties(void)
     cache.flash_incr_mode = H5C_flash_incr__off;
     cache.decr_mode = H5C_decr__off;
     H5Pset_mdc_config(p, &cache);
-    H5Pset_cache(p, 0, small ? 521 : 10007, small ? MiB : 8 * MiB, 1);
+    H5Pset_cache(p, 0, small ? 521 : 10007, small ? MiB : 8 * MiB, 0); /* 0: evict partly read chunks too */
     if (small)
         H5Pset_sieve_buf_size(p, 0);
     if (!task.mpi)
