@@ -163,7 +163,7 @@ const filteredFilesScript = `
 import sys, time, h5py, numpy as np
 sys.dont_write_bytecode = True
 sys.path.insert(0, "testdata/fixtures")
-from filters import pipelines, creation_list, narrowed
+from filters import pipelines, call, creation_list, narrowed
 path, name = sys.argv[1:]
 x = np.linspace(0, 40, 2048)
 data = (1000 * np.sin(x)[:, None] * np.cos(x) + np.random.default_rng(1).normal(0, 4, (2048, 2048))).astype("i4")
@@ -172,8 +172,8 @@ with h5py.File(path, "w") as f:
     if name == "nbit":
         p = creation_list()
         p.set_chunk((256, 512))
-        p.set_filter(h5py.h5z.FILTER_NBIT)
-        stored = narrowed(h5py.h5t.STD_I32LE, 12, 0, 4)
+        call("H5Pset_nbit", p)
+        stored = narrowed(h5py.h5t.STD_I32LE, 17, 0, 4)
         h5py.Dataset(h5py.h5d.create(f.id, b"data", stored, h5py.h5s.create_simple(data.shape), p))[...] = data
     else:
         f.create_dataset("data", data=data, chunks=(256, 512), **options[name])

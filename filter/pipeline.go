@@ -36,6 +36,7 @@ type Scratch struct {
 	zstd     zstdState
 	lz4      lz4State
 	lzf      *lzfTable
+	bzip2    *bzip2Decoder
 	samples  []uint32 // for szip
 }
 
