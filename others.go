@@ -29,14 +29,14 @@ type family struct {
 	outside   []string
 
 	mu     sync.Mutex
-	others map[otherKey]*other // by each name that has led to it, and by its location alone
-	kept   int                 // how many others are
-	idle   list.List           // of the others without users, least recently used first
+	others map[otherKey]*other
+	kept   int       // how many others are
+	idle   list.List // of the others without users, least recently used first
 }
 
 type otherKey struct {
-	dir, name string // where it was named, and how
-	raw       bool   // it is external storage
+	location, name string // of the file that names it, and the name; or its own location alone
+	raw            bool   // it is external storage
 }
 
 // other is an open file that another has named.
@@ -64,17 +64,16 @@ func (f *file) found() {
 // borrow opens a file that f names, or finds it open. The caller holds the gate, and calls giveBack.
 func (f *file) borrow(name string, raw bool) (*other, error) {
 	m := f.family
-	key, dirs := otherKey{name: name, raw: raw}, m.outside
-	if f.location != "" {
-		key.dir = m.territory.dir(f.location)
-		dirs = []string{key.dir}
+	if name == "" {
+		return nil, errs.New(fs.ErrNotExist, "the name of the file is empty")
 	}
+	key := otherKey{f.location, name, raw}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	o := m.others[key]
 	if o == nil {
 		var err error
-		if o, err = m.find(key, dirs); err != nil {
+		if o, err = m.find(key); err != nil {
 			return nil, err
 		}
 		m.index(o, key)
@@ -101,14 +100,15 @@ func (m *family) giveBack(o *other) {
 		o.idle = m.idle.PushBack(o)
 	}
 	for m.idle.Len() > min(mostIdle, max(m.head.opts.limits.OpenFiles-m.kept, 0)) {
-		m.close(m.idle.Front().Value.(*other))
+		m.drop(m.idle.Front().Value.(*other))
 	}
 }
 
 // find tries each place where a name may lead. The first place's error stands for them all.
-func (m *family) find(key otherKey, dirs []string) (*other, error) {
-	if key.name == "" {
-		return nil, errs.New(fs.ErrNotExist, "the name of the file is empty")
+func (m *family) find(key otherKey) (*other, error) {
+	dirs := m.outside
+	if key.location != "" {
+		dirs = m.territory.dirs(key.location)
 	}
 	roots := slices.Concat(dirs, m.outside)
 	var first error
@@ -132,7 +132,7 @@ func (m *family) find(key otherKey, dirs []string) (*other, error) {
 
 // adopt takes over an open file, unless the family has it already.
 func (m *family) adopt(opened vfs.File, location string, raw bool) (*other, error) {
-	key := otherKey{dir: location, raw: raw}
+	key := otherKey{location: location, raw: raw}
 	if o := m.others[key]; o != nil {
 		return o, opened.Close()
 	}
@@ -158,8 +158,8 @@ func (m *family) adopt(opened vfs.File, location string, raw bool) (*other, erro
 	return o, nil
 }
 
-// close forgets another file, and closes it if its own Close is not doing so.
-func (m *family) close(o *other) {
+// drop forgets another file, and closes it if its own Close is not doing so.
+func (m *family) drop(o *other) {
 	for _, key := range o.keys {
 		delete(m.others, key)
 	}
@@ -184,7 +184,7 @@ func (m *family) close(o *other) {
 func (f *file) releaseOthers() {
 	for _, o := range f.others {
 		if f == f.head || o.file == f {
-			f.family.close(o)
+			f.drop(o)
 		}
 	}
 }
@@ -194,7 +194,7 @@ func (f *file) refreshOthers() (err error) {
 	for key, o := range f.others {
 		switch {
 		case !o.kept:
-			f.family.close(o)
+			f.drop(o)
 		case key.name == "" && o.file != f:
 			err = errors.Join(err, o.file.refresh())
 		}

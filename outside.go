@@ -37,7 +37,8 @@ type territory interface {
 	locate(name string) string
 	// join returns the location of name as seen from the directory dir, which is "" if name is absolute.
 	join(dir, name string) string
-	dir(location string) string
+	// dirs returns the directory of the file at a location, which has two if it is a symbolic link.
+	dirs(location string) []string
 	// open opens a location, or returns errOutside unless it is below one of roots.
 	open(location string, roots []string) (vfs.File, error)
 }
@@ -84,7 +85,14 @@ func (disk) locate(name string) string {
 }
 
 func (disk) join(dir, name string) string { return filepath.Join(dir, name) }
-func (disk) dir(location string) string   { return filepath.Dir(location) }
+
+func (disk) dirs(location string) []string {
+	dirs := []string{filepath.Dir(location)}
+	if target, err := filepath.EvalSymlinks(location); err == nil {
+		dirs = append(dirs, filepath.Dir(target))
+	}
+	return slices.Compact(dirs)
+}
 
 func (disk) open(location string, roots []string) (vfs.File, error) {
 	for _, root := range roots { // an absolute name may have been written with or without symbolic links
@@ -120,9 +128,9 @@ func openConfined(location string, roots []string) (_ vfs.File, entered bool, _ 
 // storage is a vfs.FS whose paths have slashes. Any links in it are its own affair.
 type storage struct{ vfs.FS }
 
-func (storage) locate(name string) string    { return path.Clean(filepath.ToSlash(name)) }
-func (storage) join(dir, name string) string { return path.Join(dir, name) }
-func (storage) dir(location string) string   { return path.Dir(location) }
+func (storage) locate(name string) string     { return path.Clean(filepath.ToSlash(name)) }
+func (storage) join(dir, name string) string  { return path.Join(dir, name) }
+func (storage) dirs(location string) []string { return []string{path.Dir(location)} }
 
 func (s storage) open(location string, roots []string) (vfs.File, error) {
 	if !slices.ContainsFunc(roots, func(root string) bool { return below(root, location) }) {
@@ -151,8 +159,8 @@ func parseURL(location string) url.URL {
 	return url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: path.Clean("/" + u.Path)}
 }
 
-func (s site) locate(name string) string  { return s.join(name, "") }
-func (s site) dir(location string) string { return s.join(location, "..") }
+func (s site) locate(name string) string     { return s.join(name, "") }
+func (s site) dirs(location string) []string { return []string{s.join(location, "..")} }
 
 func (site) join(dir, name string) string {
 	u := parseURL(cmp.Or(dir, name))

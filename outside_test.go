@@ -81,6 +81,9 @@ func TestOtherFilesAreConfinedToTheDirectory(t *testing.T) {
 			check(c.servedWidely, url, h5.AllowOutside(server.URL))
 		}
 		saveNaming(path, "beside.h5")
+		latest := filepath.Join(t.TempDir(), "latest.h5")
+		try(os.Symlink(path, latest))
+		expectNamed(must(h5.Open(latest)), "through a symbolic link", 1)
 		data := must(os.ReadFile(path))
 		expectNamed(must(h5.NewReader(bytes.NewReader(data), int64(len(data)))), "reader", 0)
 		expectNamed(must(h5.NewReader(bytes.NewReader(data), int64(len(data)), h5.AllowOutside(inner))), "widened reader", 1)

@@ -218,3 +218,17 @@ func TestBadVirtualSourcesAreRefused(t *testing.T) {
 		assert(!must(f.Exists("v")), "a refused dataset exists")
 	})
 }
+
+func TestScalarVirtualDatasetFollowsItsSource(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "scalar.h5")
+	onRanks(t, 2, func(c *comm.Comm) {
+		f := must(h5.Create(path, h5.Parallel(c)))
+		d := must(f.CreateDataset("v", dtype.Int32, nil, h5.Fill(-1), h5.Virtual(h5.Source{Dataset: "one"})))
+		assertEqual("before the source", must(h5.Read[int32](d)), []int32{-1})
+		must(f.WriteDataset("one", int32(4)))
+		assertEqual("with the source", must(h5.Read[int32](d)), []int32{4})
+		try(errors.Join(f.Flush(), f.Remove("one")))
+		assertEqual("after the source", must(h5.Read[int32](d)), []int32{-1})
+		try(errors.Join(f.Remove("v"), f.Close()))
+	})
+}
