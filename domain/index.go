@@ -2,6 +2,7 @@ package domain
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/h5/h5"
@@ -40,22 +41,22 @@ func GatherIndex(c *comm.Comm, box Box, count int) (Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	if rank, err := Index(index).layOut(); err != nil {
-		return nil, onRank(rank, err)
+	if err := Index(index).LayOut(); err != nil {
+		return nil, err
 	}
 	return index, nil
 }
 
-// layOut sets the starts from the counts, or returns the first bad patch.
-func (x Index) layOut() (bad int, err error) {
+// LayOut checks the patches, and sets their starts so that they follow each other.
+func (x Index) LayOut() error {
 	next := 0
 	for i := range x {
 		if err := errors.Join(x[i].Box.Check(), Line(next, x[i].Count).Check()); err != nil {
-			return i, err
+			return fmt.Errorf("the patch of rank %d: %w", i, err)
 		}
 		x[i].Start, next = next, next+x[i].Count
 	}
-	return 0, nil
+	return nil
 }
 
 // Len returns the number of elements in all the patches.
@@ -116,8 +117,8 @@ func LoadIndex(o h5.Object, length int) (Index, error) {
 		row := table[i*indexWidth:]
 		x[i] = Patch{Box: Box{vec([3]int(row)), vec([3]int(row[3:]))}, Count: row[6]}
 	}
-	if i, err := x.layOut(); err != nil {
-		return nil, errs.Corrupt("%s@%s: patch %d: %v", nameOf(o), IndexAttr, i, err)
+	if err := x.LayOut(); err != nil {
+		return nil, errs.Corrupt("%s@%s: %v", nameOf(o), IndexAttr, err)
 	}
 	if x.Len() != length {
 		return nil, nil

@@ -88,16 +88,21 @@ func Place(c *comm.Comm, topology Vec, dims int, size Vec) (mine Box, global Vec
 	if err != nil {
 		return Box{}, Vec{}, err
 	}
+	return Arrange(sizes, topology, dims, c.Rank())
+}
+
+// Arrange is Place for a rank that knows the sizes of all the blocks.
+func Arrange(sizes []Vec, topology Vec, dims, rank int) (mine Box, global Vec, err error) {
+	if rank < 0 || rank >= len(sizes) {
+		return Box{}, Vec{}, invalid("there is no rank %d among %d", rank, len(sizes))
+	}
 	if dims == 1 {
 		topology = Vec{len(sizes), 1, 1}
 	}
 	if err := checkBlocks(sizes, topology, dims); err != nil {
 		return Box{}, Vec{}, err
 	}
-	for rank := 0; dims == 1 && rank < len(sizes); rank++ {
-		sizes[rank].X = sizes[rank].Volume() // a block that is empty along any axis takes no room
-	}
-	offset, total := [3]int{}, [3]int{1, 1, 1}
+	position, offset, total := Position(topology, rank).axes(), [3]int{}, [3]int{1, 1, 1}
 	for axis := range dims {
 		widths, err := widthsAlong(axis, topology, sizes)
 		if err != nil {
@@ -105,13 +110,16 @@ func Place(c *comm.Comm, topology Vec, dims int, size Vec) (mine Box, global Vec
 		}
 		total[axis] = 0
 		for i, width := range widths {
-			if i == Position(topology, c.Rank()).axes()[axis] {
+			if dims == 1 {
+				width = sizes[i].Volume() // a block that is empty along any axis takes no room
+			}
+			if i == position[axis] {
 				offset[axis] = total[axis]
 			}
 			total[axis] = min(total[axis]+width, maxCoordinate+1)
 		}
 	}
-	return Box{vec(offset), size}, vec(total), Box{Size: vec(total)}.Check()
+	return Box{vec(offset), sizes[rank]}, vec(total), Box{Size: vec(total)}.Check()
 }
 
 func checkBlocks(sizes []Vec, topology Vec, dims int) error {

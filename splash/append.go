@@ -49,7 +49,7 @@ func AppendAt[T any](c *Collector, id int, name string, data []T, sel Selection,
 	switch {
 	case err != nil:
 	case c.comm.Size() == 1 || !c.writable() || c.closed:
-		if err = c.agree("append to", name, id, nil, nil); err == nil && (c.out == nil || c.out.name != c.fileName(id)) {
+		if err = c.agree("append to", name, id, nil); err == nil && (c.out == nil || c.out.name != c.fileName(id)) {
 			if _, err = c.ReadMeta(id, name); err == nil {
 				_, err = c.step(id)
 			}

@@ -33,7 +33,7 @@ func (c *Collector) WriteAttribute(id int, dataName, name string, value any) err
 func (c *Collector) WriteGlobalAttribute(id int, name string, value any) error {
 	op := "write attribute " + name + " of"
 	stored, problem := attributeValue(value)
-	err := c.agree(op, "/", id, problem, nil)
+	err := c.agree(op, "/", id, problem)
 	if err == nil && c.filePerID() {
 		_, err = c.step(id)
 	}

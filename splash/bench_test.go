@@ -20,6 +20,7 @@ import (
 type workload struct {
 	steps  int
 	global splash.Box
+	placed bool // the ranks give their offsets; otherwise they find them from their sizes
 }
 
 var (
@@ -30,10 +31,14 @@ var (
 func (w workload) throughSplash(c *comm.Comm, base string, data []float64) {
 	out := must(splash.OpenParallel(c, base, splash.ModeCreate, splash.Options{Topology: slabs, File: noSync}))
 	mine := domain.Split(w.global, slabs, c.Rank())
+	sel, d := splash.Selection{Count: mine.Size}, splash.Domain{Class: splash.Grid, Global: w.global}
 	for id := range w.steps {
 		for _, name := range fields {
-			try(splash.WriteDomainAt(out, id, name, data, splash.Selection{Count: mine.Size},
-				splash.Placement{Size: w.global.Size, Offset: mine.Offset}, splash.Domain{Class: splash.Grid, Global: w.global}))
+			if w.placed {
+				try(splash.WriteDomainAt(out, id, name, data, sel, splash.Placement{Size: w.global.Size, Offset: mine.Offset}, d))
+			} else {
+				try(splash.WriteDomain(out, id, name, data, sel, d))
+			}
 		}
 	}
 	try(out.Close())
@@ -53,6 +58,11 @@ func (w workload) throughCore(c *comm.Comm, base string, data []float64) {
 		try(header.SetAttr("splashFormat", h5.Value{Data: "4.0", Type: dtype.Text{Bytes: 4}}))
 		step := must(f.CreateGroup(fmt.Sprint("data/", id)))
 		for _, name := range fields {
+			if !w.placed {
+				offset := []int{mine.Size.Z}
+				try(comm.Exscan(c, offset, comm.Sum))
+				mine.Offset.Z = offset[0]
+			}
 			d := must(step.CreateDataset(name, dtype.Float64, size.Shape(3)))
 			try(d.SetAttr("_class", int32(20)))
 			try(d.SetAttr("_size", dim))
@@ -68,7 +78,11 @@ func (w workload) throughCore(c *comm.Comm, base string, data []float64) {
 // BenchmarkAgainstCore takes turns between the two ways, so that both meet the same machine. It
 // reports the median time of each and the median of their ratios.
 func BenchmarkAgainstCore(b *testing.B) {
-	for name, w := range map[string]workload{"tiny": {20, box(0, 0, 0, 8, 8, 8)}, "512MiB": {1, box(0, 0, 0, 256, 256, 256)}} {
+	for name, w := range map[string]workload{
+		"tiny/WriteDomain":   {20, box(0, 0, 0, 8, 8, 8), false},
+		"tiny/WriteDomainAt": {20, box(0, 0, 0, 8, 8, 8), true},
+		"512MiB/WriteDomain": {1, box(0, 0, 0, 256, 256, 256), false},
+	} {
 		b.Run(name, func(b *testing.B) {
 			data, dir := count[float64](0, w.global.Len()/slabs.Volume()), filepath.Join(b.TempDir(), "run")
 			ways := []func(*comm.Comm, string, []float64){w.throughSplash, w.throughCore}

@@ -27,14 +27,14 @@ type output struct {
 }
 
 // agree opens a call that writes. It fails on all ranks if any has a problem, before anything changes.
-func (c *Collector) agree(op, path string, id int, problem error, maxes []int) error {
+func (c *Collector) agree(op, path string, id int, problem error) error {
 	switch {
 	case c.closed:
 		return fs.ErrClosed
 	case !c.writable():
 		return errs.New(fs.ErrPermission, "the collector is open for reading only")
 	}
-	return c.comm.Agree(op, path, errors.Join(checkID(id), problem), nil, maxes)
+	return c.comm.Agree(op, path, errors.Join(checkID(id), problem), nil, nil)
 }
 
 // step returns the group of an iteration for writing, and commits the iteration before it.
@@ -143,7 +143,7 @@ func (c *Collector) endOutput(end func(*h5.File) error) error {
 // RemoveID deletes an iteration, and its file if it has one to itself. All ranks call it.
 func (c *Collector) RemoveID(id int) error {
 	path := pathOf(id, "")
-	err := c.agree("remove", path, id, nil, nil)
+	err := c.agree("remove", path, id, nil)
 	switch {
 	case err != nil:
 	case c.filePerID():
@@ -204,7 +204,7 @@ func (c *Collector) Remove(id int, name string) error {
 // edit runs a call of all ranks that changes an iteration.
 func (c *Collector) edit(op string, id int, name string, problem error, fn func(step *h5.Group) error) error {
 	path := pathOf(id, name)
-	err := c.agree(op, path, id, problem, nil)
+	err := c.agree(op, path, id, problem)
 	if err == nil {
 		var step *h5.Group
 		if step, err = c.step(id); err == nil {

@@ -3,7 +3,9 @@ package splash
 import (
 	"errors"
 	"reflect"
+	"slices"
 
+	"github.com/h5/h5/comm"
 	"github.com/h5/h5/domain"
 )
 
@@ -29,48 +31,84 @@ type plan struct {
 	problem error // of planAlone: what is wrong with this rank's block
 }
 
+// block is what ranks tell each other of a request.
+type block struct {
+	Count, Offset Vec
+	Patch         Box
+	Dims          int
+	Bad           bool
+}
+
 // plan checks a request on all ranks and finds each one's place, without changing anything.
 func (c *Collector) plan(r request) (p plan, err error) {
-	path := pathOf(r.id, r.name)
-	if c.comm.Size() > 1 && c.writable() && !c.closed {
-		c.comm.Record("give the size and global domain of", path, r.digest(), nil)
-	}
-	dims := []int{r.leastDims()}
-	if err := c.agree(r.op, path, r.id, errors.Join(c.checkBlock(r), c.checkCommon(r)), dims); err != nil {
+	blocks, err := c.meet(r)
+	if err != nil {
 		return p, err
 	}
-	p.dims = max(dims[0], 1)
-	indexed := c.parallel && r.class() == Poly && p.dims == 1
-	if indexed {
-		if p.index, err = domain.GatherIndex(c.comm, r.domain.patchBox(), r.count.Volume()); err != nil {
-			return p, err
-		}
-		p.Offset.X, p.Size = p.index[c.comm.Rank()].Start, domain.XYZ(p.index.Len(), 1, 1)
+	sizes := make([]Vec, len(blocks))
+	for rank, b := range blocks {
+		sizes[rank], p.dims = b.Count, max(p.dims, b.Dims, 1)
 	}
-	switch {
-	case r.at != nil && indexed: // the index holds only if the blocks do follow each other
-		astray := []int{0}
-		if p.Size != r.at.Size || p.Offset != r.at.Offset && r.count.Volume() > 0 {
-			astray[0] = 1
-		}
-		if err = c.comm.Agree("index", path, nil, astray, nil); astray[0] > 0 {
-			p.index = nil
-		}
+	if r.at != nil {
 		p.Placement = *r.at
-	case r.at != nil:
-		p.Placement = *r.at
-	case !indexed:
+	} else {
 		topology, mine := one, Box{}
 		if c.parallel {
 			topology = c.opts.Topology
 		}
-		mine, p.Size, err = domain.Place(c.comm, topology, p.dims, r.count)
+		mine, p.Size, err = domain.Arrange(sizes, topology, p.dims, c.comm.Rank())
 		p.Offset = mine.Offset
 	}
-	if err == nil && r.class() == Grid {
+	switch {
+	case err != nil:
+	case r.class() == Grid:
 		err = checkGrid(p.Size, c.stored(*r.domain).absolute())
+	case r.class() == Poly && c.parallel && p.dims == 1:
+		p.index, err = indexOf(blocks, r.at)
 	}
 	return p, err
+}
+
+// meet returns the block of every rank, or on all of them the problem of any.
+func (c *Collector) meet(r request) ([]block, error) {
+	path, problem := pathOf(r.id, r.name), errors.Join(c.checkBlock(r), c.checkCommon(r))
+	mine := []block{{Count: r.count, Dims: r.leastDims(), Bad: problem != nil || checkID(r.id) != nil}}
+	if r.at != nil {
+		mine[0].Offset = r.at.Offset
+	}
+	if r.domain != nil {
+		mine[0].Patch = r.domain.patchBox()
+	}
+	if c.comm.Size() == 1 || !c.writable() || c.closed {
+		return mine, c.agree(r.op, path, r.id, problem)
+	}
+	c.comm.Record("give the size and global domain of", path, r.digest(), nil)
+	parts, err := comm.Allgather(c.comm, mine)
+	blocks := slices.Concat(parts...)
+	if slices.ContainsFunc(blocks, func(b block) bool { return b.Bad }) {
+		err = c.agree(r.op, path, r.id, problem)
+	}
+	return blocks, err
+}
+
+// indexOf returns the index of the blocks, or nil if their given places do not fill the dataset in rank order.
+func indexOf(blocks []block, at *Placement) (domain.Index, error) {
+	index := make(domain.Index, len(blocks))
+	for rank, b := range blocks {
+		index[rank] = domain.Patch{Box: b.Patch, Count: b.Count.Volume()}
+	}
+	if err := index.LayOut(); err != nil || at == nil {
+		return index, err
+	}
+	for rank, p := range index {
+		if p.Count > 0 && p.Start != blocks[rank].Offset.X {
+			return nil, nil
+		}
+	}
+	if index.Len() != at.Size.X {
+		return nil, nil
+	}
+	return index, nil
 }
 
 // planAlone plans without the other ranks, where all of them can: they have been told their places,

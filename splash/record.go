@@ -166,11 +166,10 @@ func (c *Collector) Record(id int, name string) (r Record, err error) {
 	if err := c.settle(id); err != nil {
 		return r, err
 	}
-	files, first, n := 1, 0, 1
+	first, n := 0, 1
 	merged := c.mode == ModeReadMerged && !c.fullName()
 	if merged { // each rank opens a share of the files
-		files = c.opts.Topology.Volume()
-		first, n = domain.Share(files, c.comm.Size(), c.comm.Rank())
+		first, n = domain.Share(c.opts.Topology.Volume(), c.comm.Size(), c.comm.Rank())
 	}
 	view := func(file int) *Collector { return c.At(domain.Position(c.opts.Topology, file)) }
 	var found []pieceFacts

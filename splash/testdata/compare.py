@@ -39,10 +39,20 @@ def facts(file: Any) -> dict[str, object]:
         found[path] = type(item)
         if isinstance(item, h5py.Dataset):
             filters = item.shuffle, item.compression, item.compression_opts
-            found[path] = describe(item.id.get_type()), item.shape, item.maxshape, filters, values(file, item[()])
+            found[path] = (
+                describe(item.id.get_type()),
+                item.shape,
+                item.maxshape,
+                filters,
+                values(file, item[()]),
+            )
         for name in set(item.attrs) - {"_h5_patches"}:
             attr = item.attrs.get_id(name)
-            found[f"{path}@{name}"] = describe(attr.get_type()), attr.shape, values(file, item.attrs[name])
+            found[f"{path}@{name}"] = (
+                describe(attr.get_type()),
+                attr.shape,
+                values(file, item.attrs[name]),
+            )
 
     visit("/", file)
     file.visititems(visit)
@@ -52,12 +62,22 @@ def facts(file: Any) -> dict[str, object]:
 def main() -> None:
     """Compare the folders that the arguments name."""
     originals = sorted(Path(sys.argv[1]).glob("*.h5"))
-    assert [p.name for p in originals] == sorted(p.name for p in Path(sys.argv[2]).iterdir())
+    assert [p.name for p in originals] == sorted(
+        p.name for p in Path(sys.argv[2]).iterdir()
+    )
     for original in originals:
-        with h5py.File(original, "r") as a, h5py.File(Path(sys.argv[2], original.name), "r") as b:
+        with (
+            h5py.File(original, "r") as a,
+            h5py.File(Path(sys.argv[2], original.name), "r") as b,
+        ):
             want, got = facts(a), facts(b)
             for key in want.keys() | got.keys():
-                assert want.get(key) == got.get(key), (original.name, key, want.get(key), got.get(key))
+                assert want.get(key) == got.get(key), (
+                    original.name,
+                    key,
+                    want.get(key),
+                    got.get(key),
+                )
     print(len(originals))
 
 
