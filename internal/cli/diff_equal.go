@@ -16,7 +16,7 @@ type tolerance struct{ absolute, relative float64 }
 
 func (t tolerance) floats(a, b float64) bool {
 	if gap := math.Abs(a - b); gap <= math.MaxFloat64 {
-		return gap <= t.absolute || gap <= t.absolute+t.relative*max(math.Abs(a), math.Abs(b))
+		return gap <= t.absolute+t.relative*math.Abs(a) || gap <= t.absolute+t.relative*math.Abs(b) || a == b
 	}
 	return a == b || math.IsNaN(a) && math.IsNaN(b)
 }
@@ -51,21 +51,42 @@ func asFloat64(v reflect.Value) (f float64, exact bool) {
 
 // elementsEqual returns a test of whether x and y, slices of elements of types a and b, are equal at an index.
 func (d *differ) elementsEqual(a, b dtype.Type, x, y reflect.Value) func(i int) bool {
-	if x.Type() == y.Type() {
-		switch x := x.Interface().(type) {
-		case []float64:
-			return floatsEqual(d.tolerance, x, y)
-		case []float32:
-			return floatsEqual(d.tolerance, x, y)
-		}
-	}
 	equal := d.equalityOf(a, b)
-	return func(i int) bool { return equal(x.Index(i), y.Index(i)) }
+	general := func(i int) bool { return equal(x.Index(i), y.Index(i)) }
+	if x.Type() != y.Type() {
+		return general
+	}
+	switch x := x.Interface().(type) {
+	case []float64:
+		return numbersEqual(d.tolerance, x, y)
+	case []float32:
+		return numbersEqual(d.tolerance, x, y)
+	case []int32:
+		return numbersEqual(d.tolerance, x, y)
+	case []uint32:
+		return numbersEqual(d.tolerance, x, y)
+	case []int16:
+		return numbersEqual(d.tolerance, x, y)
+	case []uint16:
+		return numbersEqual(d.tolerance, x, y)
+	case []int8:
+		return numbersEqual(d.tolerance, x, y)
+	case []uint8:
+		return numbersEqual(d.tolerance, x, y)
+	case []int64:
+		y := y.Interface().([]int64)
+		return func(i int) bool { return x[i] == y[i] || general(i) }
+	}
+	return general
 }
 
-func floatsEqual[T float32 | float64](t tolerance, x []T, other reflect.Value) func(i int) bool {
+// numbersEqual is elementsEqual for the types that a float64 holds exactly.
+func numbersEqual[T int8 | int16 | int32 | uint8 | uint16 | uint32 | float32 | float64](t tolerance, x []T, other reflect.Value) func(i int) bool {
 	y := other.Interface().([]T)
-	return func(i int) bool { return x[i] == y[i] || t.floats(float64(x[i]), float64(y[i])) }
+	return func(i int) bool {
+		a, b := float64(x[i]), float64(y[i])
+		return math.Abs(a-b) <= t.absolute || t.floats(a, b)
+	}
 }
 
 // equality tests two elements, of the Go types that dtype.LiteralType gives.
@@ -73,7 +94,9 @@ type equality func(x, y reflect.Value) bool
 
 // equalityOf returns the test for elements of two types, or nil if they are of different kinds.
 func (d *differ) equalityOf(a, b dtype.Type) equality {
-	if isRealNumber(a) && isRealNumber(b) {
+	if a.Class() == dtype.ClassFloat && b.Class() == dtype.ClassFloat {
+		return func(x, y reflect.Value) bool { return d.floats(x.Float(), y.Float()) }
+	} else if isRealNumber(a) && isRealNumber(b) {
 		return d.numbers
 	} else if a.Class() != b.Class() {
 		return nil
@@ -152,13 +175,28 @@ func (d *differ) memberEquality(a, b *dtype.Compound) equality {
 	}
 }
 
-// wideFloatsDiffer returns a test of whether the stored elements at an index differ in the last bits of a
-// mantissa, which a float64 drops. It is nil if t has no such floats, or if there is a tolerance.
-func (d *differ) wideFloatsDiffer(t dtype.Type, x, y []byte) func(i int) bool {
-	if d.tolerance != (tolerance{}) {
-		return nil
-	}
+// withStoredBytes refines a test of the elements at an index by their bytes as stored: equal ones settle
+// it, and without a tolerance so do different bits that a float64 has no room for.
+func (d *differ) withStoredBytes(equal func(i int) bool, t dtype.Type, x, y []byte) func(i int) bool {
 	var mask []byte
+	if d.tolerance == (tolerance{}) {
+		mask = droppedBits(t)
+	}
+	size := t.Size()
+	return func(i int) bool {
+		x, y := x[i*size:][:size], y[i*size:][:size]
+		for at, bits := range mask {
+			if (x[at]^y[at])&bits != 0 {
+				return false
+			}
+		}
+		return bytes.Equal(x, y) || equal(i)
+	}
+}
+
+// droppedBits marks the last bits of each mantissa in an element that is too wide for a float64, if any is.
+func droppedBits(t dtype.Type) (mask []byte) {
+	const surelyKept = 50
 	eachLeaf(t, 0, func(leaf dtype.Type, offset int) {
 		if !isWideFloat(leaf) {
 			return
@@ -167,7 +205,7 @@ func (d *differ) wideFloatsDiffer(t dtype.Type, x, y []byte) func(i int) bool {
 			mask = make([]byte, t.Size())
 		}
 		f := leaf.(dtype.Float)
-		for bit := f.MantOffset; bit < f.MantOffset+f.MantBits-50; bit++ {
+		for bit := f.MantOffset; bit < f.MantOffset+f.MantBits-surelyKept; bit++ {
 			at := bit / 8
 			switch f.Order {
 			case dtype.BigEndian:
@@ -178,15 +216,5 @@ func (d *differ) wideFloatsDiffer(t dtype.Type, x, y []byte) func(i int) bool {
 			mask[offset+at] |= 1 << (bit % 8)
 		}
 	})
-	if mask == nil {
-		return nil
-	}
-	return func(i int) bool {
-		for at, bits := range mask {
-			if (x[i*len(mask)+at]^y[i*len(mask)+at])&bits != 0 {
-				return true
-			}
-		}
-		return false
-	}
+	return mask
 }

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/dtype"
@@ -44,7 +45,7 @@ func (d *differ) attribute(where string, a, b h5.Attribute) error {
 		}
 		return elementSource{a.Type, stored, func() (reflect.Value, error) { return readAttrElements(a) }}
 	}
-	m := d.compare(source(a), source(b), make([]int, len(a.Shape)), a.Shape)
+	m := d.compare(source(a), source(b), make([]int, len(a.Shape)), a.Shape, new(atomic.Bool))
 	return d.tasks.then(func() error { return d.reportValues(where, m, a.Shape) })
 }
 
@@ -67,7 +68,7 @@ func (d *differ) datasetValues(a, b *h5.Dataset) error {
 		heldA.sparse, heldA.chunk = false, commonChunk(a, b, each)
 		passes = []iter.Seq2[[]int, []int]{heldA.boxes(each)}
 	}
-	compared := 0
+	compared, unalike := 0, new(atomic.Bool)
 	for _, boxes := range passes {
 		for start, size := range boxes {
 			if total.err != nil || d.quiet && total.count.Sign() > 0 {
@@ -76,7 +77,7 @@ func (d *differ) datasetValues(a, b *h5.Dataset) error {
 			sel := space.Box(start, size)
 			compared += sel.Len()
 			err := d.tasks.start(2*sel.Len()*each, func() func() error {
-				m := d.compare(source(a, sel), source(b, sel), start, size)
+				m := d.compare(source(a, sel), source(b, sel), start, size, unalike)
 				return func() error {
 					d.bar.add(sel.Len() * a.Type().Size())
 					total.merge(m, d.limit)
@@ -91,7 +92,7 @@ func (d *differ) datasetValues(a, b *h5.Dataset) error {
 	return d.tasks.then(func() error {
 		if sparse && total.err == nil {
 			// What neither dataset stores holds one value in each.
-			m := d.compare(source(a, oneElement(heldA.unwritten())), source(b, oneElement(heldB.unwritten())), nil, nil)
+			m := d.compare(source(a, oneElement(heldA.unwritten())), source(b, oneElement(heldB.unwritten())), nil, nil, unalike)
 			rest := bigVolume(heldA.shape, 1)
 			m.count.Mul(&m.count, rest.Sub(rest, big.NewInt(int64(compared))))
 			for i := range m.first {
@@ -132,8 +133,9 @@ func (m *mismatches) sort() {
 	slices.SortFunc(m.first, func(a, b mismatch) int { return slices.Compare(a.index, b.index) })
 }
 
-// compare pairs off the elements of a box. It is safe for concurrent use.
-func (d *differ) compare(a, b elementSource, start, size []int) *mismatches {
+// compare pairs off the elements of a box. It is safe for concurrent use. Equal bytes settle the matter
+// quickly, but once unalike says that a box of plain numbers had others, trying would only read them twice.
+func (d *differ) compare(a, b elementSource, start, size []int, unalike *atomic.Bool) *mismatches {
 	m := new(mismatches)
 	read := func(a, b func() (reflect.Value, error)) (x, y reflect.Value) {
 		if x, m.err = a(); m.err == nil {
@@ -141,15 +143,16 @@ func (d *differ) compare(a, b elementSource, start, size []int) *mismatches {
 		}
 		return x, y
 	}
-	var finer func(i int) bool
-	if dtype.Equal(a.t, b.t) && !dtype.HasHeap(a.t) && !dtype.HasRefs(a.t) {
+	var storedA, storedB []byte
+	if !unalike.Load() && dtype.Equal(a.t, b.t) && !dtype.HasHeap(a.t) && !dtype.HasRefs(a.t) {
 		x, y := read(a.stored, b.stored)
 		defer recycle(x)
 		defer recycle(y)
 		if m.err != nil || bytes.Equal(x.Bytes(), y.Bytes()) {
 			return m
 		}
-		finer = d.wideFloatsDiffer(a.t, x.Bytes(), y.Bytes())
+		storedA, storedB = x.Bytes(), y.Bytes()
+		unalike.Store(isRealNumber(a.t) && !isWideFloat(a.t))
 	}
 	x, y := read(a.values, b.values)
 	defer recycle(x)
@@ -158,9 +161,12 @@ func (d *differ) compare(a, b elementSource, start, size []int) *mismatches {
 		return m
 	}
 	count, equal := 0, d.elementsEqual(a.t, b.t, x, y)
+	if storedA != nil && !unalike.Load() {
+		equal = d.withStoredBytes(equal, a.t, storedA, storedB)
+	}
 	textA, textB := d.texts[0].appenderFor(a.t), d.texts[1].appenderFor(b.t)
 	for i := range x.Len() {
-		if equal(i) && (finer == nil || !finer(i)) {
+		if equal(i) {
 			continue
 		}
 		if count++; d.limit < 0 || count <= d.limit {

@@ -49,11 +49,12 @@ func exportNPY(ctx context.Context, w, stderr io.Writer, s slab) error {
 
 	each, chunk := max(size, memoryPerElement(t)), s.chunk()
 	most := taskBytes / each
-	if chunk != nil {
-		// Boxes that span many chunks have long rows, which take few writes.
-		if most *= 8; elementsIn(chunk) > inFlightBytes/each {
-			most, chunk = inFlightBytes/each, nil
-		}
+	if last := len(chunk) - 1; elementsIn(chunk) > inFlightBytes/each {
+		most, chunk = inFlightBytes/each, nil
+	} else if last >= 0 {
+		// A box that spans the last axis is a few long runs in the file.
+		spanning := elementsIn(chunk[:last]) * min(s.count[last]+chunk[last], inFlightBytes)
+		most = min(max(8*most, spanning), inFlightBytes/2/each)
 	}
 	bar := newProgress(stderr, "export", s.bytes(math.MaxInt))
 	defer bar.clear()

@@ -24,6 +24,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
+	"github.com/h5/h5/internal/peer"
 	"github.com/h5/h5/space"
 )
 
@@ -270,5 +271,14 @@ func TestURLReadsLikeAFile(t *testing.T) {
 func TestEscapeSpellsOutWhatATerminalWouldObey(t *testing.T) {
 	if got, want := escape("é\x1b[2J\n\u009b\u202e\xff\""), `é\x1b[2J\n\u009b\u202e\xff"`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestNumPyLoadsWhatWriteNPYWrites(t *testing.T) {
+	out := output{path: filepath.Join(t.TempDir(), "a.npy")}
+	noError(t, out.write(t.Context(), func(w io.Writer) error { return writeNPY(w, []int{2, 1}, []float32{1.5, -2}) }))
+	got := peer.Current(t).Run(t, "import sys, numpy; a = numpy.load(sys.argv[1]); print(a.dtype, a.tolist())", out.path)
+	if want := "float32 [[1.5], [-2.0]]\n"; string(got) != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -67,6 +67,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	tightenBuiltins(root, args)
 	started := false
 	noteStart(root, &started)
 
@@ -93,7 +94,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "h5 COMMAND",
+		Use:   "h5",
 		Short: "Work with HDF5 files",
 		Long: `Work with HDF5 files. A file that is only read may be an HTTP(S) URL.
 
@@ -111,6 +112,23 @@ Exit status: 0 fine, 1 a difference, damage or failure, 2 wrong usage.`,
 		root.AddCommand(command())
 	}
 	return root
+}
+
+// tightenBuiltins makes a mistyped topic or shell wrong usage, as it is for any other command.
+func tightenBuiltins(root *cobra.Command, args []string) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd(args...)
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.RunE = needSubcommand
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		}
+	}
 }
 
 // needSubcommand is the RunE of a command that only holds others.
