@@ -87,14 +87,11 @@ const maxCoordinate = 1 << 60
 
 // Check returns an error if a size is negative, or a coordinate so large that arithmetic on it could overflow.
 func (b Box) Check() error {
-	offset := b.Offset.axes()
-	for axis, n := range b.Size.axes() {
-		if n < 0 {
-			return invalid("the box %v has a negative size", b)
-		}
-		if max(n, offset[axis]) > maxCoordinate || offset[axis] < -maxCoordinate {
-			return errs.New(errs.ErrRange, "the box %v has a coordinate beyond 2^60", b)
-		}
+	if min(b.Size.X, b.Size.Y, b.Size.Z) < 0 {
+		return invalid("the box %v has a negative size", b)
+	}
+	if most := b.Size.max(b.Offset); max(most.X, most.Y, most.Z) > maxCoordinate || min(b.Offset.X, b.Offset.Y, b.Offset.Z) < -maxCoordinate {
+		return errs.New(errs.ErrRange, "the box %v has a coordinate beyond 2^60", b)
 	}
 	return nil
 }

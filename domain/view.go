@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/h5/h5"
@@ -26,6 +27,9 @@ func Ghosted(owned Box, ghosts Vec) View { return View{Box: owned.Grow(ghosts), 
 // Write stores the owned cells of buf, a slice. It is independent unless opts say otherwise; in a
 // collective call, one rank's bad view is an error on all.
 func Write(d *h5.Dataset, buf any, v View, opts ...h5.TransferOption) error {
+	if v.Owned == nil && v.dense() && !v.Box.Empty() && len(opts) == 1 { // the usual case, without garbage
+		return d.Write(buf, h5.At(v.Box.Selection(len(d.Shape()))), opts[0])
+	}
 	t := v.Writing(d, buf)
 	return d.Write(t.Buffer, append(t.Options, opts...)...)
 }
@@ -94,7 +98,7 @@ func (v View) Check(length int) error {
 
 // dense reports whether the buffer holds Box and nothing else.
 func (v View) dense() bool {
-	return v.BufferSize() == v.Box.Size && v.Start == Vec{} && v.stride() == Vec{1, 1, 1}
+	return v.Start == Vec{} && (v.Buffer == Vec{} || v.Buffer == v.Box.Size) && v.stride() == Vec{1, 1, 1}
 }
 
 // memory selects a part of Box in the buffer.
@@ -113,13 +117,7 @@ func (v View) BufferSize() Vec {
 }
 
 func (v View) stride() Vec {
-	stride := v.Stride.axes()
-	for axis, step := range stride {
-		if step == 0 {
-			stride[axis] = 1
-		}
-	}
-	return vec(stride)
+	return Vec{cmp.Or(v.Stride.X, 1), cmp.Or(v.Stride.Y, 1), cmp.Or(v.Stride.Z, 1)}
 }
 
 func selectEach[T any](items []T, selection func(T) space.Selection) space.Selection {

@@ -60,6 +60,7 @@ type collector struct {
 	closed   bool
 
 	out     *output         // the file being written, if any
+	blocks  []block         // of every rank, in the last write that gathered them
 	written map[string]bool // the files that ModeCreate has already replaced
 }
 

@@ -36,7 +36,6 @@ type block struct {
 	Count, Offset Vec
 	Patch         Box
 	Dims          int
-	Bad           bool
 }
 
 // plan checks a request on all ranks and finds each one's place, without changing anything.
@@ -69,10 +68,11 @@ func (c *Collector) plan(r request) (p plan, err error) {
 	return p, err
 }
 
-// meet returns the block of every rank, or on all of them the problem of any.
+// meet returns the block of every rank, or on all of them the problem of any. Most datasets are cut
+// up like the one before, so the blocks are gathered only when one has changed.
 func (c *Collector) meet(r request) ([]block, error) {
 	path, problem := pathOf(r.id, r.name), errors.Join(c.checkBlock(r), c.checkCommon(r))
-	mine := []block{{Count: r.count, Dims: r.leastDims(), Bad: problem != nil || checkID(r.id) != nil}}
+	mine := []block{{Count: r.count, Dims: r.leastDims()}}
 	if r.at != nil {
 		mine[0].Offset = r.at.Offset
 	}
@@ -83,12 +83,16 @@ func (c *Collector) meet(r request) ([]block, error) {
 		return mine, c.agree(r.op, path, r.id, problem)
 	}
 	c.comm.Record("give the size and global domain of", path, r.digest(), nil)
-	parts, err := comm.Allgather(c.comm, mine)
-	blocks := slices.Concat(parts...)
-	if slices.ContainsFunc(blocks, func(b block) bool { return b.Bad }) {
-		err = c.agree(r.op, path, r.id, problem)
+	changed := []int{0}
+	if c.blocks == nil || c.blocks[c.comm.Rank()] != mine[0] {
+		changed[0] = 1
 	}
-	return blocks, err
+	if err := c.comm.Agree(r.op, path, errors.Join(checkID(r.id), problem), changed, nil); err != nil || changed[0] == 0 {
+		return c.blocks, err
+	}
+	parts, err := comm.Allgather(c.comm, mine)
+	c.blocks = slices.Concat(parts...)
+	return c.blocks, err
 }
 
 // indexOf returns the index of the blocks, or nil if their given places do not fill the dataset in rank order.

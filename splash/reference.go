@@ -1,6 +1,7 @@
 package splash
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 
@@ -39,9 +40,7 @@ func (c *Collector) refer(targetID int, target string, id int, name string, regi
 			dims := max(len(d.Shape()), region.Count.Dims(), region.Offset.Add(one).Dims())
 			stride := region.Stride.Shape(dims)
 			for axis, step := range stride {
-				if step == 0 {
-					stride[axis] = 1
-				}
+				stride[axis] = cmp.Or(step, 1)
 			}
 			cells := space.Hyperslab(region.Offset.Shape(dims), stride, region.Count.Shape(dims), nil)
 			if err := cells.Check(d.Shape()); err != nil {
