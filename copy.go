@@ -1,14 +1,13 @@
 package h5
 
 import (
+	"cmp"
 	"context"
-	"io/fs"
 	"unsafe"
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
 	"github.com/h5/h5/internal/clone"
-	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 )
@@ -78,23 +77,28 @@ func (g *Group) Copy(source Object, path string, opts ...CopyOption) error {
 	src, dst := from.file, g.file
 	o := applyCopyOptions(src, opts)
 	c := change{op: "copy to", path: join(g.path, path), exclusive: true}
-	unready := src.settleFor(dst)
+	// A source that is being written stands still meanwhile, unless several ranks share its handle.
+	lock := src.gate.RLocker()
+	ours := src.store.Writable() && (src.comm == dst.comm || src.comm.Size() == 1 && dst.comm.Size() == 1)
+	var unready error
+	if ours {
+		lock = &src.gate
+	} else {
+		unready = src.settleAlone()
+	}
 	// Two copies in opposite directions must take the gates in one order.
 	sourceFirst := uintptr(unsafe.Pointer(src)) < uintptr(unsafe.Pointer(dst))
 	if sourceFirst {
-		src.gate.RLock()
-		defer src.gate.RUnlock()
+		lock.Lock()
+		defer lock.Unlock()
 	}
 	return g.edit(&c, func(node *object.Node) error {
 		if !sourceFirst && src != dst {
-			src.gate.RLock()
-			defer src.gate.RUnlock()
-		}
-		if unready != nil {
-			return unready
+			lock.Lock()
+			defer lock.Unlock()
 		}
 		top, err := from.node()
-		if err != nil {
+		if err = cmp.Or(err, unready); err != nil {
 			return errorAbout("source", err)
 		}
 		var v vacancy
@@ -108,7 +112,11 @@ func (g *Group) Copy(source Object, path string, opts ...CopyOption) error {
 			return err
 		}
 		c.digest = digestText(0, from.path)
-		c.record(nil)
+		if c.record(nil); ours {
+			if err := src.heard(src.engine.Settle()); err != nil {
+				return err
+			}
+		}
 		made, err := clone.Copy(src.side(), dst.side(), top, from.path, into.node, o.Options)
 		if err != nil || into.node != nil {
 			return errorAbout("from "+src.name, err)
@@ -133,20 +141,20 @@ func applyCopyOptions(src *file, opts []CopyOption) (o copyOptions) {
 	return o
 }
 
-// settleFor makes all that has been written to f visible to a copy into dst.
-func (f *file) settleFor(dst *file) error {
-	if !f.store.Writable() {
+// settleAlone makes all that has been written to f visible to a copy by ranks that are not its own.
+func (f *file) settleAlone() error {
+	switch {
+	case !f.store.Writable():
 		return nil
-	}
-	if f.comm.Size() > 1 && f.comm != dst.comm {
-		return errs.New(fs.ErrInvalid, "%s is being written by other ranks than those that copy from it", f.name)
+	case f.comm.Size() > 1:
+		return invalid("%s is being written by other ranks than those that copy from it", f.name)
 	}
 	f.gate.Lock()
 	defer f.gate.Unlock()
 	if err := f.usable(); err != nil {
-		return errorAbout("source", err)
+		return err
 	}
-	return f.heard(f.engine.Settle())
+	return f.engine.Settle()
 }
 
 func (f *file) side() clone.File {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
+	"github.com/h5/h5/internal/peer"
 	"github.com/h5/h5/space"
 	"github.com/h5/h5/vfs"
 )
@@ -250,5 +253,46 @@ func TestSalvageKeepsAllButWhatIsLost(t *testing.T) {
 		assertEqual("packed", must(h5.Read[int32](must(out.OpenDataset("packed")))), slices.Concat(gap, values[1000:]))
 		assertEqual("cut", must(h5.Read[int32](must(out.OpenDataset("cut")))), slices.Concat(values[:3000], gap))
 		try(errors.Join(in.Close(), out.Close()))
+	})
+}
+
+func TestCopiesCrossWhileBothFilesAreWritten(t *testing.T) {
+	onRanks(t, 1, func(c *comm.Comm) {
+		disk := h5.Storage(vfs.Memory())
+		files := [...]*h5.File{must(h5.Create("a", disk)), must(h5.Create("b", disk))}
+		var group sync.WaitGroup
+		var failures [4]error
+		for i, f := range files {
+			d := must(f.CreateDataset("d", dtype.Int32, []int{0}, h5.MaxShape(h5.Unlimited), h5.Chunks(7), h5.Filters(filter.LZF())))
+			group.Go(func() {
+				for n := 0; n < 200 && failures[i] == nil; n++ {
+					_, failures[i] = d.Append([]int32{int32(n)})
+				}
+			})
+			group.Go(func() {
+				failures[2+i] = caught(func(*comm.Comm) {
+					for n := range 20 {
+						try(files[1-i].Copy(d, strconv.Itoa(n)))
+						got := must(h5.Read[int32](must(files[1-i].OpenDataset(strconv.Itoa(n)))))
+						assertEqual("copy", got, countingTo(len(got)))
+					}
+				})(c)
+			})
+		}
+		group.Wait()
+		try(errors.Join(append(failures[:], files[0].Close(), files[1].Close())...))
+	})
+}
+
+func TestCopyKeepsANameTooLongForAHeader(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f.h5")
+	onRanks(t, 1, func(*comm.Comm) {
+		f := must(h5.Create(path))
+		must(f.WriteDataset("g/"+strings.Repeat("n", 65534), 7))
+		try(f.Copy(must(f.OpenGroup("g")), "copy"))
+		try(f.Close())
+	})
+	peer.Each(t, func(t *testing.T, python peer.Python) {
+		python.Run(t, `import sys, h5py; assert h5py.File(sys.argv[1], "r")["copy/" + "n" * 65534][()] == 7`, path)
 	})
 }

@@ -96,7 +96,15 @@ func repack(job copyJob, rules *repackRules, ranks int, verbose bool) error {
 		return rank(comm.Self())
 	}
 	// Ctrl-C reaches the ranks through the copy, so that they end together and clean up.
-	return comm.Run(context.WithoutCancel(job.cmd.Context()), ranks, rank)
+	var first error // which says the same as the job's error, without naming a rank
+	err := comm.Run(context.WithoutCancel(job.cmd.Context()), ranks, func(c *comm.Comm) error {
+		err := rank(c)
+		if c.Rank() == 0 {
+			first = err
+		}
+		return err
+	})
+	return cmp.Or(first, err)
 }
 
 // copyJob copies a whole file to an output.

@@ -45,10 +45,10 @@ func (e *Env) shape(addr int) ([]int, error) {
 
 // getRef decodes a reference (specification, Appendix D).
 func (e *Env) getRef(kind dtype.RefKind, stored []byte) (dtype.Ref, error) {
-	switch {
-	case kind == dtype.ObjectRef:
+	switch kind {
+	case dtype.ObjectRef:
 		return dtype.Ref{Addr: address(e.cut(stored, 0))}, nil
-	case kind == dtype.RegionRef:
+	case dtype.RegionRef:
 		return e.getRegion(e.cut(stored, indexSize))
 	}
 	whole, err := e.getWholeRef(e.borrow(0), stored)

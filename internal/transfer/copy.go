@@ -168,9 +168,9 @@ func (c *Copy) finish(routes []route, failure error) error {
 			places = append(places, d.start)
 		}
 	}
-	failure = e.comm.Agree(copyOp, "elements", cmp.Or(failure, e.store.Offer()), nil, nil)
-	if errors.Is(failure, errs.ErrMismatch) {
-		return failure
+	agreed := e.comm.Agree(copyOp, "elements", cmp.Or(failure, e.store.Offer()), nil, nil)
+	if errors.Is(agreed, errs.ErrMismatch) {
+		return agreed
 	}
 	places, err := e.store.ShareSpace(places)
 	for i := 0; i < len(places) && err == nil && e.comm.Rank() != 0; i++ {
@@ -180,7 +180,7 @@ func (c *Copy) finish(routes []route, failure error) error {
 			err = e.followIndex(d.addr, places[i])
 		}
 	}
-	return cmp.Or(failure, e.store.Fail(err))
+	return cmp.Or(failure, agreed, e.store.Fail(err))
 }
 
 // inRounds deals the tasks out among the ranks, a few megabytes for each at a time.
@@ -232,6 +232,9 @@ func (c *Copy) round(tasks []copyTask, effort int, routes []route) error {
 		offset[0] += len(mine[i].data)
 	}
 	size, total := offset[0], offset
+	if c.Lost != nil { // ranks that could read different things would no longer allocate alike
+		e.comm.Record(copyOp, "what is readable", uint64(effort), nil)
+	}
 	if err := e.comm.Agree(copyOp, "elements", e.writeFailure(err), total[:], nil); err != nil || total[0] == 0 {
 		return err
 	}
@@ -242,7 +245,7 @@ func (c *Copy) round(tasks []copyTask, effort int, routes []route) error {
 	if base += offset[0]; size > 0 {
 		e.store.Prepare(base, size, size)
 	}
-	// A failed write is kept by the store, and a failed entry by c, for the next exchange.
+	// A failure here waits in the store, or in c, for the exchange below.
 	_ = e.store.Fail(each(e, nil, mine, func(w *worker, m *made) error { return w.writeAt(m.data, base+m.addr, true) }))
 	var records []int
 	for _, m := range mine {

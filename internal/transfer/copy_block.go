@@ -61,7 +61,7 @@ func (c *Copy) run(w *worker, t *copyTask, keep keepChunk) error {
 	defer func() { c.lanes <- l }()
 	var err error
 	if t.size > 0 {
-		err = c.moveRange(w, l, t)
+		err = c.moveRange(l, t)
 	} else {
 		err = c.copyBlock(w, l, t, keep)
 	}
@@ -71,7 +71,7 @@ func (c *Copy) run(w *worker, t *copyTask, keep keepChunk) error {
 	return err
 }
 
-func (c *Copy) moveRange(w *worker, l *lane, t *copyTask) error {
+func (c *Copy) moveRange(l *lane, t *copyTask) error {
 	data := c.From.store.View(t.from, t.size)
 	if data == nil {
 		data = sized(&l.block, t.size)
@@ -84,7 +84,9 @@ func (c *Copy) moveRange(w *worker, l *lane, t *copyTask) error {
 			clear(data)
 		}
 	}
-	return w.writeAt(data, t.to, true)
+	// Not through the mapping, whose fresh pages the system would first fill with zeros.
+	c.To.store.Write(t.to, data)
+	return c.To.store.Err()
 }
 
 func (c *Copy) copyBlock(w *worker, l *lane, t *copyTask, keep keepChunk) error {
