@@ -184,3 +184,9 @@ func (p *Part) measureTree(nd *node, axis int) measurement {
 	})
 	return m
 }
+
+// Measure returns Len and Span for the price of one.
+func (p Part) Measure() (n, lo, hi int) {
+	m := p.measure()
+	return m.n, m.first, m.last + 1
+}

@@ -19,7 +19,7 @@ func (w *worker) move(p *piece, window []byte, lo int) error {
 	defer w.clock.stop(w.clock.start(), &w.counts.Copy)
 	j := &w.j
 	if p.part == nil {
-		return w.moveRun(p.run, window, lo)
+		return w.moveRun(p.run(), window, lo)
 	}
 	if j.plan == nil && j.dense {
 		if offsets, positions, ok := p.part.Points(); ok {

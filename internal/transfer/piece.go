@@ -12,25 +12,23 @@ import (
 type piece struct {
 	tile []int
 	part *space.Part // nil for a single run
-	run  space.Run
+
+	n, lo, hi int
 }
 
-func pieceOf(p *space.Part) piece { return piece{tile: p.Tile, part: p} }
-
-func (p *piece) len() int {
-	if p.part == nil {
-		return p.run.Len
-	}
-	return p.part.Len()
+func pieceOf(part *space.Part) piece {
+	p := piece{tile: part.Tile, part: part}
+	p.n, p.lo, p.hi = part.Measure()
+	return p
 }
+
+func (p *piece) len() int { return p.n }
 
 // span returns the offsets in the tile of the first element and one past the last.
-func (p *piece) span() (lo, hi int) {
-	if p.part == nil {
-		return p.run.Offset, p.run.Offset + p.run.Len
-	}
-	return p.part.Span()
-}
+func (p *piece) span() (lo, hi int) { return p.lo, p.hi }
+
+// run returns the elements of a piece that has no part.
+func (p *piece) run() space.Run { return space.Run{Offset: p.lo, Len: p.n, Count: 1} }
 
 // covers reports whether the piece holds every element of a tile that has n.
 func (p *piece) covers(n int) bool {
@@ -40,7 +38,7 @@ func (p *piece) covers(n int) bool {
 // eachRuns calls fn with the piece's runs, a batch at a time.
 func (w *worker) eachRuns(p *piece, fn func([]space.Run) error) (err error) {
 	if p.part == nil {
-		w.runs[0] = p.run
+		w.runs[0] = p.run()
 		return fn(w.runs[:1])
 	}
 	p.part.Runs(w.runs[:0], func(runs []space.Run) bool {
@@ -74,7 +72,7 @@ func (w *worker) single() (piece, bool) {
 		offset += within * stride
 		stride *= d.tile[i]
 	}
-	return piece{tile: tile, run: space.Run{Offset: offset, Len: j.n, Count: 1}}, j.n <= room
+	return piece{tile: tile, n: j.n, lo: offset, hi: offset + j.n}, j.n <= room
 }
 
 // eachPiece runs fn on every piece of the job.

@@ -126,13 +126,17 @@ func (w *worker) writePlain(p *piece, addr int) error {
 
 // scatterEffort estimates what writing a piece with a call for each block would cost, in bytes.
 func (w *worker) scatterEffort(p *piece) int {
-	return p.len()*w.j.d.size + min(p.len()/w.blockLen(p), 1<<20)*callBytes
+	blocks := 2
+	if p.len() > 16 { // otherwise looking would cost as much as the writing
+		blocks = min(p.len()/w.blockLen(p), 1<<20)
+	}
+	return p.len()*w.j.d.size + blocks*callBytes
 }
 
 // blockLen estimates the length of a piece's blocks from the first few.
 func (w *worker) blockLen(p *piece) int {
 	if p.part == nil {
-		return p.run.Len
+		return p.n
 	}
 	elements, blocks := 0, 0
 	p.part.Runs(w.runs[:0:4], func(runs []space.Run) bool {
