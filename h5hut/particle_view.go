@@ -59,19 +59,23 @@ func (v *particleView) transfer(d *h5.Dataset, buf any, length int) h5.Transfer 
 }
 
 // SetNumParticles sets the view to this rank's n particles, which follow those of the lower ranks.
-func (f *File) SetNumParticles(n int) error { return f.SetNumParticlesStrided(n, 1) }
+func (f *File) SetNumParticles(n int) error {
+	start, total, err := domain.Offsets(f.comm, n)
+	return f.declare(particleView{set: true, start: start, count: n, total: total}, err)
+}
 
 // SetNumParticlesStrided is SetNumParticles for buffers in which they are every stride-th element.
-func (f *File) SetNumParticlesStrided(n, stride int) error {
-	var err error
-	view := particleView{set: true, count: n, stride: stride}
+func (f *File) SetNumParticlesStrided(n, stride int) (err error) {
 	if stride < 1 {
-		// This takes the place of the exchange that the other ranks open Offsets with.
-		err = f.comm.Agree("sum", "element counts", invalid("the stride %d is not positive", stride), []int{0}, nil)
-	} else {
-		view.start, view.total, err = domain.Offsets(f.comm, n)
+		err = invalid("the stride %d is not positive", stride)
 	}
-	return f.declare(view, err)
+	if err = f.comm.Agree("set", "the stride", err, nil, nil); err != nil {
+		return f.declare(particleView{}, err)
+	}
+	if err = f.SetNumParticles(n); err == nil {
+		f.particles.stride = stride
+	}
+	return err
 }
 
 // SetNumParticlesIn is SetNumParticles for particles that all lie in box. Datasets written through

@@ -58,6 +58,18 @@ func (r *Region) span(axis int) (start, end float64) {
 	return start, end
 }
 
+// rounded moves each end of r onto the start of query if they differ only by the rounding of
+// offset + extent, so that a query for one patch does not take in its neighbours.
+func (r Region) rounded(query Region) Region {
+	for axis := range 3 {
+		start, end, from := *r.Min.along(axis), r.Max.along(axis), *query.Min.along(axis)
+		if start < from && !math.IsInf(start, 0) && math.Abs(*end-from) <= 0x1p-51*max(math.Abs(start), math.Abs(from)) {
+			*end = from
+		}
+	}
+	return r
+}
+
 func (r Region) check() error {
 	for axis := range 3 {
 		if extent := *r.Max.along(axis) - *r.Min.along(axis); !(extent >= 0 && extent <= math.MaxFloat64) {
@@ -214,7 +226,7 @@ func (s *Species) Near(region Region) (space.Selection, error) {
 	}
 	var near domain.Index
 	for _, p := range patches {
-		if p.Count > 0 && p.Region.Overlaps(region) {
+		if p.Count > 0 && p.Region.rounded(region).Overlaps(region) {
 			near = append(near, domain.Patch{Start: p.Start, Count: p.Count})
 		}
 	}

@@ -1,6 +1,7 @@
 package openpmd
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"strings"
@@ -98,9 +99,11 @@ func ReadParticles[T any](s *Species, selected space.Selection) (particles []T, 
 		components[columns[i].Name], err = s.Component(columns[i].Name)
 	}
 	if err == nil && selected.Len() > 0 {
-		err = selected.Check([]int{s.Len})
+		if outside := selected.Check([]int{s.Len}); outside != nil {
+			err = errs.New(errs.ErrRange, "%v", outside)
+		}
 	}
-	if err = errors.Join(err, selected.Err()); err == nil {
+	if err = cmp.Or(selected.Err(), err); err == nil {
 		particles, err = domain.Allocate[T](selected.Len())
 	}
 	// Constants are in a file of their own, and so need a transfer of their own.

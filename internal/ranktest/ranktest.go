@@ -1,0 +1,142 @@
+// Package ranktest holds what tests of the conventions share: checks that work inside a rank, where
+// there may be no testing.T, a storage that counts what is read, and a paired benchmark.
+package ranktest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/h5/h5/comm"
+	"github.com/h5/h5/domain"
+	"github.com/h5/h5/vfs"
+)
+
+// Try ends the rank if there is an error, and names the line of the test. comm reports that as the job's failure.
+func Try(err error) {
+	for depth := 1; err != nil; depth++ {
+		if _, file, line, _ := runtime.Caller(depth); filepath.Base(file) != "ranktest.go" {
+			panic(fmt.Errorf("%s:%d: %w", filepath.Base(file), line, err))
+		}
+	}
+}
+
+// Must is Try for a call with a result.
+func Must[T any](v T, err error) T {
+	Try(err)
+	return v
+}
+
+// ErrOf drops a result.
+func ErrOf[T any](_ T, err error) error { return err }
+
+// Equal demands equal values. An empty slice equals a nil one.
+func Equal[T any](got, want T) {
+	g, w := reflect.ValueOf(got), reflect.ValueOf(want)
+	if !reflect.DeepEqual(got, want) && (g.Kind() != reflect.Slice || w.Kind() != reflect.Slice || g.Len()+w.Len() > 0) {
+		Try(fmt.Errorf("got %v, want %v", got, want))
+	}
+}
+
+// Fails demands an error of a kind whose text has all the words.
+func Fails(err, kind error, words ...string) {
+	if !errors.Is(err, kind) || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
+		Try(fmt.Errorf("got %q, want %q with %q", fmt.Sprint(err), kind.Error(), words))
+	}
+}
+
+// On runs body on goroutine ranks.
+func On(t testing.TB, ranks int, body func(*comm.Comm)) {
+	t.Helper()
+	if err := comm.Run(t.Context(), ranks, func(c *comm.Comm) error { body(c); return nil }); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Cells returns a value for each cell of b, x fastest.
+func Cells[T any](b domain.Box, value func(cell domain.Vec) T) []T {
+	data := make([]T, b.Len())
+	for i := range data {
+		data[i] = value(b.Offset.Add(domain.Position(b.Size, i)))
+	}
+	return data
+}
+
+// Row returns a value for each of the n indices from first on.
+func Row[T any](first, n int, value func(i int) T) []T {
+	return Cells(domain.Line(first, n), func(cell domain.Vec) T { return value(cell.X) })
+}
+
+// Holds reports whether a cell is in b.
+func Holds(b domain.Box, cell domain.Vec) bool {
+	return b.Contains(domain.Box{Offset: cell, Size: domain.XYZ(1, 1, 1)})
+}
+
+// Bisect cuts whole into n boxes, at places that pick(k), which is below k, chooses. Some are empty.
+func Bisect(whole domain.Box, n int, pick func(int) int) []domain.Box {
+	if n == 1 {
+		return []domain.Box{whole}
+	}
+	low, high, axis := whole, whole, pick(3)
+	along := func(v *domain.Vec) *int { return []*int{&v.X, &v.Y, &v.Z}[axis] }
+	cut, left := pick(*along(&whole.Size)+1), 1+pick(n-1)
+	*along(&low.Size) = cut
+	*along(&high.Size) -= cut
+	*along(&high.Offset) += cut
+	return append(Bisect(low, left, pick), Bisect(high, n-left, pick)...)
+}
+
+// Metered is a storage that counts the bytes read from it.
+type Metered struct {
+	vfs.FS
+	Bytes atomic.Int64
+}
+
+// Open implements vfs.FS.
+func (m *Metered) Open(path string, mode vfs.Mode) (vfs.File, error) {
+	file, err := m.FS.Open(path, mode)
+	if err != nil {
+		return nil, err
+	}
+	return meteredFile{file, m}, nil
+}
+
+type meteredFile struct {
+	vfs.File
+	meter *Metered
+}
+
+func (f meteredFile) ReadAt(p []byte, offset int64) (int, error) {
+	f.meter.Bytes.Add(int64(len(p)))
+	return f.File.ReadAt(p, offset)
+}
+
+// AgainstCore times two ways to write the file at path in turns, so that both meet the same machine.
+// It reports the median time of each and the median of their ratios.
+func AgainstCore(b *testing.B, ranks int, convention, core func(c *comm.Comm, path string)) {
+	path, ways := filepath.Join(b.TempDir(), "run.h5"), [2]func(*comm.Comm, string){convention, core}
+	var times [2][]float64
+	var ratios []float64
+	for turn := 0; b.Loop(); turn++ {
+		for _, way := range []int{turn % 2, 1 - turn%2} {
+			start := time.Now()
+			On(b, ranks, func(c *comm.Comm) { ways[way](c, path) })
+			times[way] = append(times[way], time.Since(start).Seconds()*1000)
+			Try(os.Remove(path))
+		}
+		ratios = append(ratios, times[0][turn]/times[1][turn])
+	}
+	for unit, values := range map[string][]float64{"convention-ms": times[0], "core-ms": times[1], "ratio": ratios} {
+		slices.Sort(values)
+		b.ReportMetric(values[len(values)/2], unit)
+	}
+	b.ReportMetric(0, "ns/op")
+}
