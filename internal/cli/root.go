@@ -29,6 +29,7 @@ var commands = []func() *cobra.Command{
 	exportCommand,
 	repackCommand,
 	checkCommand,
+	viewCommand,
 	benchCommand,
 }
 
