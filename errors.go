@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/vfs"
 )
 
 // Kinds of failure, for errors.Is. Errors also match fs.ErrNotExist, fs.ErrExist, fs.ErrClosed,
@@ -50,6 +51,9 @@ func (f *file) wrap(op, path string, err error) error {
 	// The storage's own mention of the operation and the file would only repeat ours.
 	if direct := (*fs.PathError)(nil); errors.As(err, &direct) && error(direct) == err && direct.Path == f.name { //nolint:errorlint // only if it is outermost
 		err = direct.Err
+	}
+	if op == "create" && errors.Is(err, vfs.ErrLocked) && f.comm.Size() == 1 {
+		err = fmt.Errorf("%w; ranks that share a file pass h5.Parallel", err)
 	}
 	return &Error{Op: op, File: f.name, Path: path, Err: err}
 }

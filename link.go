@@ -22,6 +22,14 @@ const (
 	OtherLink                    // something that a user of libhdf5 defined
 )
 
+// String returns "hard", "soft", "external" or "other".
+func (k LinkKind) String() string {
+	if k < HardLink || k > ExternalLink {
+		return "other"
+	}
+	return [...]string{"hard", "soft", "external"}[k]
+}
+
 // Link is one name in a group.
 type Link struct {
 	Name   string
@@ -213,6 +221,8 @@ func (g *Group) Rename(from, to string) error {
 		parent, _ := lastName(target)
 		if _, _, err := inside.descend(start, parent); errors.Is(err, errInside) {
 			return err
+		} else if err != nil {
+			return errorAbout(target, err)
 		}
 		v, err := inside.vacancy(start, to)
 		if err != nil {

@@ -52,7 +52,7 @@ func (f *file) enter(c *transfer.Call, meets bool) (exclusive bool, start time.T
 		c.Err = errReadOnly
 	}
 	if c.Report != nil {
-		*c.Report, start = Report{Driver: f.driver}, time.Now()
+		*c.Report, start = transfer.Report{Driver: f.driver}, time.Now()
 	}
 	return exclusive, start
 }

@@ -2,6 +2,7 @@ package h5
 
 import (
 	"context"
+	"time"
 
 	"github.com/h5/h5/internal/transfer"
 	"github.com/h5/h5/space"
@@ -62,12 +63,34 @@ func Context(ctx context.Context) TransferOption {
 // Explain fills r with the path that the transfer took, why, and what it cost.
 func Explain(r *Report) TransferOption { return TransferOption{kind: optionExplain, value: r} }
 
-// Report tells the path that one rank's part of a transfer took. It prints as a line of text.
-//
-// Its fields are Driver, Layout, Mode (which prints as "independent", "direct" or "two-phase"), Why,
-// Aggregators, Converted and Filtered; the counts Elements, Calls, Bytes, Mapped, Exchanged and
-// Logged; and the times Copy, Filter, Storage, Exchange and Total.
-type Report = transfer.Report
+// Report tells the path that one rank's part of a transfer took.
+type Report struct {
+	Driver      string // as File.Driver
+	Layout      string // as Dataset.Layout
+	Mode        Mode
+	Why         string // the reason for the mode
+	Aggregators int    // in two-phase I/O
+	Converted   bool   // elements went through a conversion, not straight
+	Filtered    bool
+
+	Elements  int // selected
+	Calls     int // reads and writes of storage
+	Bytes     int // that those calls moved
+	Mapped    int // bytes of the file reached through a mapping instead
+	Exchanged int // bytes sent to other ranks
+	Logged    int // bytes set aside until the next Flush or collective call
+
+	// Time by stage, summed over the goroutines at work. Copy is gathering, scattering and
+	// conversion, and includes the page faults of a mapping.
+	Copy, Filter, Storage, Exchange time.Duration
+	Total                           time.Duration // on the clock
+}
+
+// String returns the report as a line of text.
+func (r Report) String() string { return transfer.Report(r).String() }
+
+// Mode is how ranks shared a transfer. Its String method gives "independent", "direct" or "two-phase".
+type Mode = transfer.Mode
 
 // applyOptions fills in a request, and the part of a call that concerns it.
 func applyOptions(r *transfer.Request, c *transfer.Call, opts []TransferOption) {
@@ -83,7 +106,7 @@ func applyOptions(r *transfer.Request, c *transfer.Call, opts []TransferOption) 
 		case optionContext:
 			r.Context, _ = o.value.(context.Context)
 		case optionExplain:
-			r.Report = o.value.(*Report)
+			r.Report = (*transfer.Report)(o.value.(*Report))
 			c.Report = r.Report
 		default:
 			c.Mode, c.Aggregators = transfer.Mode(o.kind-optionMode), o.n

@@ -28,9 +28,16 @@ type array struct {
 }
 
 func arrayOf(value any) (a array, err error) {
-	v, given := value.(Value)
-	if !given {
-		v = Value{Data: value}
+	var v Value
+	switch given := value.(type) {
+	case Value:
+		v = given
+	case *Value:
+		if given != nil {
+			v = *given
+		}
+	default:
+		v.Data = value
 	}
 	if a.t = v.Type; a.t != nil {
 		if err := dtype.Validate(a.t); err != nil {
@@ -106,6 +113,9 @@ func bufferOf(buf any, t dtype.Type) (b transfer.Buffer, err error) {
 	if _, raw := buf.(dtype.Raw); raw {
 		b.Elem = nil
 		return b, nil
+	}
+	if b.Elem.Kind() == reflect.Slice && !decodes(t, b.Elem) && decodes(t, b.Elem.Elem()) {
+		return b, invalid("the buffer must be one flat slice in row-major order, not type %T", buf)
 	}
 	return spread(b, t), nil
 }
