@@ -1,6 +1,9 @@
 package h5
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"io/fs"
 	"iter"
 	"reflect"
@@ -12,8 +15,6 @@ import (
 	"github.com/h5/h5/internal/transfer"
 )
 
-// SetAttr gives the object an attribute, replacing any of that name. The value is a number, bool,
-// string or struct; slices or arrays of those, nested for more dimensions; or a Value.
 func (h *handle) SetAttr(name string, value any) error {
 	c := change{op: "set attribute", path: h.path, attr: name}
 	return h.edit(&c, func(node *object.Node) error {
@@ -34,14 +35,14 @@ func (h *handle) SetAttr(name string, value any) error {
 	})
 }
 
-// RemoveAttr deletes an attribute.
 func (h *handle) RemoveAttr(name string) error {
 	return h.edit(&change{op: "remove attribute", path: h.path, attr: name}, func(node *object.Node) error {
 		return node.RemoveAttr(name)
 	})
 }
 
-// Attribute is an attribute as it was when it was looked up.
+// Attribute is an attribute as it was when it was looked up. If its value has a variable length, reading
+// it after it has been replaced or removed is fs.ErrNotExist.
 type Attribute struct {
 	Name  string
 	Type  dtype.Type
@@ -49,24 +50,27 @@ type Attribute struct {
 
 	owner *handle
 	data  []byte
+	drops int // the graph's count when it was looked up
 }
 
-func (h *handle) attribute(a *format.Attribute) Attribute {
-	public := Attribute{Name: a.Name, Type: a.Type, owner: h, data: a.Data}
+var errReplaced = errs.New(fs.ErrNotExist, "the attribute was replaced or removed after it was looked up")
+
+func (h *handle) attribute(a *format.Attribute, drops int) Attribute {
+	public := Attribute{Name: a.Name, Type: a.Type, owner: h, data: a.Data, drops: drops}
 	if !a.Space.Null {
 		public.Shape = append([]int{}, a.Space.Dims...)
 	}
 	return public
 }
 
-// Attr returns the attribute of that name, or an error that is fs.ErrNotExist.
 func (h *handle) Attr(name string) (a Attribute, err error) {
 	err = h.view("read attribute", func(node *object.Node) error {
+		drops := h.file.graph.Drops()
 		stored, found, err := node.Attr(name)
 		if err == nil && !found {
 			err = errs.New(fs.ErrNotExist, "the attribute does not exist")
 		}
-		a = h.attribute(&stored)
+		a = h.attribute(&stored, drops)
 		return err
 	})
 	return a, aboutAttr(name, err)
@@ -80,11 +84,12 @@ func aboutAttr(name string, err error) error {
 	return err
 }
 
-// Attrs yields the object's attributes as they are when the loop starts, or one error.
 func (h *handle) Attrs(order Order) iter.Seq2[Attribute, error] {
 	return func(yield func(Attribute, error) bool) {
 		var all []format.Attribute
+		var drops int
 		err := h.view("list attributes of", func(node *object.Node) (err error) {
+			drops = h.file.graph.Drops()
 			all, err = node.Attrs(order.internal())
 			return err
 		})
@@ -92,7 +97,7 @@ func (h *handle) Attrs(order Order) iter.Seq2[Attribute, error] {
 			yield(Attribute{}, err)
 			return
 		}
-		for i := 0; i < len(all) && yield(h.attribute(&all[i]), nil); i++ {
+		for i := 0; i < len(all) && yield(h.attribute(&all[i], drops), nil); i++ {
 		}
 	}
 }
@@ -121,7 +126,14 @@ func (a *Attribute) read(fn func() error) error {
 	if a.owner == nil {
 		return errNoHandle
 	}
-	return aboutAttr(a.Name, a.owner.view("read attribute", func(*object.Node) error { return fn() }))
+	return aboutAttr(a.Name, a.owner.view("read attribute", func(node *object.Node) error {
+		if dtype.HasHeap(a.Type) && a.drops != a.owner.file.graph.Drops() {
+			if now, found, err := node.Attr(a.Name); err != nil || !found || !bytes.Equal(now.Data, a.data) {
+				return cmp.Or(err, errReplaced)
+			}
+		}
+		return fn()
+	}))
 }
 
 func (a *Attribute) decode(b transfer.Buffer) error {
@@ -142,11 +154,15 @@ func ReadAttr[T any](o Object, name string) (value T, err error) {
 	if handleOf(o) == nil && (o == nil || reflect.ValueOf(o).Kind() == reflect.Pointer && reflect.ValueOf(o).IsNil()) {
 		return value, errNoHandle
 	}
-	a, err := o.Attr(name)
-	if err == nil {
-		err = a.read(func() error { return a.decodeInto(reflect.ValueOf(&value).Elem()) })
+	for {
+		a, err := o.Attr(name)
+		if err == nil {
+			err = a.read(func() error { return a.decodeInto(reflect.ValueOf(&value).Elem()) })
+		}
+		if !errors.Is(err, errReplaced) { // by another goroutine
+			return value, err
+		}
 	}
-	return value, err
 }
 
 func (a *Attribute) decodeInto(v reflect.Value) error {

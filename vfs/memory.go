@@ -47,7 +47,7 @@ func (m *MemFS) Open(path string, mode Mode) (File, error) {
 	case node == nil:
 		return nil, pathError("open", path, fs.ErrNotExist)
 	}
-	return &memFile{node: node, journal: m.journal, path: path, writable: mode != ReadOnly}, nil
+	return &memFile{fs: m, node: node, journal: m.journal, path: path, writable: mode != ReadOnly}, nil
 }
 
 // change takes the name e.from away and gives e.node the name e.to. Either may be empty.
@@ -120,6 +120,7 @@ func (m *MemFS) WriteFile(path string, data []byte) {
 }
 
 type memFile struct {
+	fs       *MemFS
 	node     *inode
 	journal  *journal
 	path     string
@@ -224,11 +225,14 @@ func (f *memFile) LockReader() error {
 }
 
 func (f *memFile) LockWriter() error {
+	f.fs.mu.Lock()
+	defer f.fs.mu.Unlock()
+	replaced := f.fs.files[filepath.Clean(f.path)] != f.node // so that writes would be lost
 	return f.locked("lock", func() error {
 		switch {
 		case !f.writable:
 			return errReadOnly
-		case f.node.writing && f.role != writer:
+		case (f.node.writing || replaced) && f.role != writer:
 			return ErrLocked
 		}
 		f.become(writer)

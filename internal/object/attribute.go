@@ -148,6 +148,9 @@ func (n *Node) putAttribute(e entry, committed *Node) error {
 		e.order = t.next
 		t.next++
 	}
+	if err := n.dropValue(p.raw); err != nil {
+		return err
+	}
 	n.change()
 	t.put(n.g, p, e)
 	if committed != nil {

@@ -16,7 +16,6 @@ type commit struct {
 	infos []byte    // scratch for the info messages in list
 	freed []extent
 	moves bool // some published object gains a link
-
 }
 
 // Commit writes, queues and frees all that the edits call for. The committer alone calls it, and
@@ -29,8 +28,7 @@ func (g *Graph) Commit() error {
 	g.beginEdit()
 	defer g.endEdit()
 	g.sweep()
-	c := commit{g: g, encoder: encoder{store: g.store}, freed: g.transient}
-	g.transient = nil
+	c := commit{g: g, encoder: encoder{store: g.store}}
 	for _, n := range g.dirty {
 		for target, gained := range n.holds {
 			if gained > 0 && !n.dead && !target.fresh {
@@ -52,6 +50,9 @@ func (g *Graph) Commit() error {
 		if err != nil {
 			return n.wrap(err)
 		}
+	}
+	if err := c.freeValues(); err != nil {
+		return err
 	}
 	// Freeing comes last, because space that was never published can be reused at once.
 	for _, e := range c.freed {
@@ -223,6 +224,9 @@ func (c *commit) publish(n *Node) error {
 		return nil
 	}
 	p := publisher{commit: c, n: n, spot: n.spot(), old: n.disk.old, flags: n.disk.flags, messages: n.disk.messages}
+	if n.tail > 0 {
+		p.unpin()
+	}
 	if n.peak > 0 {
 		p.recount(store.Prepare, peak)
 	}
@@ -317,7 +321,7 @@ func (p *publisher) replace(step store.Step, count int) {
 		p.flip(step, 0, p.anchor(p.spot.size, flags, extras, messages))
 	}
 	if p.block.size > 0 {
-		p.g.transient = append(p.g.transient, p.block)
+		p.store.FreeAfterCommit(p.block.addr, p.block.size)
 	}
 	p.block, p.replaced = p.written, true
 }

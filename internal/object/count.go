@@ -100,7 +100,7 @@ func (g *Graph) kill(first *Node) (failure error) {
 	return failure
 }
 
-// held lists the objects that n counts towards, as far as they can be read.
+// held lists the objects that a dying n counts towards, as far as they can be read, and drops its attributes' values.
 func (n *Node) held() (addrs []int, failure error) {
 	note := func(err error) {
 		if storageFailed(err) {
@@ -128,6 +128,7 @@ func (n *Node) held() (addrs []int, failure error) {
 	attributes, err := n.readAll(attributeTable, ByCreation)
 	note(err)
 	for _, e := range attributes {
+		note(n.dropValue(e.raw))
 		if addr := n.g.attributeType(e.raw); addr != 0 {
 			addrs = append(addrs, addr)
 		}

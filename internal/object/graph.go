@@ -42,8 +42,9 @@ type Graph struct {
 	fresh    slab[Node]
 	scratch  []byte
 
-	extension *Node    // the superblock extension, if it is to be rewritten
-	transient []extent // blocks that only the middle of the last commit pointed at
+	extension *Node          // the superblock extension, if it is to be rewritten
+	dropped   []droppedValue // since the last commit
+	drops     int            // values dropped so far
 
 	cacheMu    sync.Mutex
 	nodes      map[int]*Node
@@ -97,6 +98,11 @@ func (g *Graph) node(addr int) (*Node, error) {
 		return nil, n.wrap(err)
 	}
 	n.messages, n.count, n.kind = n.disk.messages, n.disk.count, classify(n.disk.messages)
+	if g.store.Writable() {
+		if err := n.findTail(); err != nil {
+			return nil, n.wrap(err)
+		}
+	}
 	return g.remember(n), nil
 }
 
@@ -170,7 +176,7 @@ func (g *Graph) Reset() {
 			n.stale.Store(true)
 		}
 	}
-	g.dirty, g.dead, g.loaded, g.weight, g.extension = nil, nil, nil, 0, nil
+	g.dirty, g.dead, g.loaded, g.weight, g.extension, g.dropped = nil, nil, nil, 0, nil, nil
 	g.bytes, g.messages, g.entries, g.fresh = slab[byte]{}, slab[message]{}, slab[entry]{}, slab[Node]{}
 	g.nodes = map[int]*Node{}
 	g.shared.heaps = nil

@@ -167,7 +167,9 @@ func (h *header) read(s *store.Store, addr int) (err error) {
 		h.first = whole
 	}
 	h.first = h.first[:size]
-	if !h.old && !format.Verify(h.first) {
+	if h.old {
+		s.Distrust()
+	} else if !format.Verify(h.first) {
 		return errs.Corrupt("checksum mismatch")
 	}
 	var few [16]message

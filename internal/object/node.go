@@ -59,6 +59,7 @@ type Node struct {
 	dead   bool
 
 	disk     header
+	tail     int32     // if not 0, the header has to be unpinned, and this is where its continuation goes
 	messages []message // those on disk, but for changes to a dataset's description
 	count    int       // hard links to the object, and users of a committed datatype
 	peak     int       // during Commit, by how much the count may exceed that on disk

@@ -71,5 +71,5 @@ func (p *publisher) bridge(messages []message, count int) error {
 	if err != nil {
 		return err
 	}
-	return d.visit(func(_ string, addr, size int) { p.g.transient = append(p.g.transient, extent{addr, size}) })
+	return d.visit(func(_ string, addr, size int) { p.store.FreeAfterCommit(addr, size) })
 }

@@ -35,7 +35,7 @@ const (
 // Normally its first bytes become an anchor. If too few of them lie before the end of the sector,
 // the header is split instead: it keeps its version, its size and all bytes in the first sector, and
 // the write is confined to the second. Messages that start in the first sector are then pinned in
-// their places, and all others go to the continuation.
+// their places, and all others go to the continuation. Where that would bar an edit, see unpin.
 type spot struct {
 	size        int  // of the anchor
 	split       int  // if not 0, the bytes that lie in the first sector
@@ -53,12 +53,14 @@ func (n *Node) spot() spot {
 		return s
 	}
 	h := &n.disk
-	room := store.SectorSize - (n.g.store.Base()+n.addr)%store.SectorSize
+	room := n.room()
 	s.size = min(s.size, room, len(h.first))
 	switch {
 	case s.size >= leastTrackingAnchor:
 	case s.size >= leastAnchor && !h.tracksOrder():
 		s.tracks = partLinks
+	case n.tail > 0:
+		s = h.splitAt(room, int(n.tail))
 	case room < len(h.first):
 		s = n.splitSpot(room)
 	default:
@@ -73,12 +75,20 @@ func (n *Node) spot() spot {
 	return s
 }
 
-func (n *Node) splitSpot(room int) spot {
-	h := &n.disk
-	s := spot{split: room, pinnedEnd: int(h.start), tracks: partLinks}
+// room returns the distance from the header to the end of its sector.
+func (n *Node) room() int { return store.SectorSize - (n.g.store.Base()+n.addr)%store.SectorSize }
+
+func (h *header) splitAt(room, pinnedEnd int) spot {
+	s := spot{split: room, pinnedEnd: pinnedEnd, tracks: partLinks}
 	if h.old {
 		s.compactOnly = partAttributes
 	}
+	return s
+}
+
+func (n *Node) splitSpot(room int) spot {
+	h := &n.disk
+	s := h.splitAt(room, int(h.start))
 	rest, padded := h.body(), false
 	for s.pinnedEnd < room && len(rest) >= h.overhead() {
 		var m message

@@ -16,7 +16,6 @@ const (
 
 	pageSize     = 4096
 	maxSlab      = 16 << 10
-	leastExtent  = 32      // smaller free extents are not worth remembering
 	maxExtents   = 1 << 16 // the smallest beyond this many are forgotten
 	sharedExtent = 512     // free extents that every rank may allocate from
 )
@@ -34,7 +33,7 @@ type allocator struct {
 	slabSize  int
 	free      [64][]extent // by bit length of the size
 	freeCount int
-	reused    map[int]bool // allocations made from free since the last commit
+	reused    map[int]int // sizes of the allocations made from free since the last commit
 
 	// Only the committer has these.
 	parked  []extent // free, but not offered to the other ranks
@@ -130,9 +129,9 @@ func (a *allocator) reuse(n, align, base int) (int, bool) {
 			a.offer(extent{e.addr, addr - e.addr})
 			a.offer(extent{addr + n, e.addr + e.size - addr - n})
 			if a.reused == nil {
-				a.reused = map[int]bool{}
+				a.reused = map[int]int{}
 			}
-			a.reused[addr] = true
+			a.reused[addr] = max(a.reused[addr], n)
 			return addr, true
 		}
 	}
@@ -164,17 +163,21 @@ func (s *Store) Fresh(addr int) bool {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.reused[addr]
+	return a.reused[addr] > 0
 }
 
 // Free gives up n bytes at addr. Published space is reused only after the commit that drops it,
 // and only once no reader can still be looking at it. Ranks other than the committer free nothing.
-func (s *Store) Free(addr, n int) {
+func (s *Store) Free(addr, n int) { s.free(addr, n, s.Fresh(addr)) }
+
+// FreeAfterCommit is Free for a block that the commit under way points at for a time.
+func (s *Store) FreeAfterCommit(addr, n int) { s.free(addr, n, false) }
+
+func (s *Store) free(addr, n int, fresh bool) {
 	a := &s.space
 	if n <= 0 || addr <= 0 || n > a.limit()-addr || s.comm.Rank() != 0 {
 		return
 	}
-	fresh := s.Fresh(addr)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
@@ -217,7 +220,7 @@ func coalesce(all []extent) []extent {
 		}
 		reached = max(reached, e.addr+e.size)
 	}
-	joined = slices.DeleteFunc(joined, func(e extent) bool { return e.size < leastExtent })
+	joined = slices.DeleteFunc(joined, func(e extent) bool { return e.size == 0 })
 	slices.SortStableFunc(joined, func(a, b extent) int { return cmp.Compare(b.size, a.size) })
 	return joined[:min(len(joined), maxExtents)]
 }
@@ -228,6 +231,23 @@ func (a *allocator) release() {
 		a.offer(e)
 	}
 	a.waiting = a.waiting[:0]
+}
+
+// rewind undoes a lone rank's allocations and frees since the last commit.
+func (a *allocator) rewind() {
+	end, free := a.publishedEnd(), append(a.takeFree(), a.slab)
+	for addr, size := range a.reused {
+		free = append(free, extent{addr, size})
+	}
+	slices.SortFunc(free, func(a, b extent) int { return cmp.Compare(a.addr, b.addr) })
+	reached := 0 // what was taken and given back is listed twice
+	for _, e := range free {
+		from := max(e.addr, reached)
+		reached = max(reached, min(e.addr+e.size, end))
+		a.offer(extent{from, reached - from})
+	}
+	a.end.Store(int64(end))
+	a.slab, a.retired = extent{}, nil
 }
 
 // export lists what the other ranks need in order to allocate as the committer will.

@@ -14,10 +14,13 @@ type Step int
 // The steps, in order.
 const (
 	grow    Step = iota // the superblock's end-of-file address
+	Clear               // headers that straddle sectors: the second
+	Unpin               // and then the first
 	Prepare             // heap headers, raised link counts
 	Publish             // anchors
 	Retire              // old names, after a rename
 	Release             // lowered link counts
+	Note                // hints whose loss only leaks space, so that nothing waits for them
 	steps
 )
 
@@ -39,7 +42,7 @@ type commitState struct {
 	flips     [steps][]flip
 	flushed   bool   // a commit has completed
 	trailer   extent // the previous writer's trailer
-	knownSize int    // the file's length past base at the last commit
+	knownSize int    // a length past base that covers all that is published
 }
 
 // Flip queues a change in place, which must lie within one sector.
@@ -141,6 +144,12 @@ func (s *Store) publish(closing bool) error {
 		}
 		return nil
 	}
+	if err := s.checkLength(); err != nil {
+		return err
+	}
+	if err := s.vetRetired(); err != nil {
+		return err
+	}
 	if old := s.commit.trailer; old.size > 0 && !s.commit.flushed {
 		s.Write(old.addr, make([]byte, old.size)) // its space may be in use after this commit
 	}
@@ -159,13 +168,13 @@ func (s *Store) publish(closing bool) error {
 	if err := barrier(); err != nil {
 		return err
 	}
-	for _, flips := range s.commit.flips {
+	for step, flips := range s.commit.flips {
 		for _, f := range flips {
 			if err := s.put(f.data, f.addr); err != nil {
 				return err
 			}
 		}
-		if len(flips) > 0 {
+		if len(flips) > 0 && Step(step) != Note {
 			if err := barrier(); err != nil {
 				return err
 			}
@@ -178,6 +187,7 @@ func (s *Store) publish(closing bool) error {
 		if err := s.setLength(s.space.limit()); err != nil {
 			return err
 		}
+		s.commit.knownSize = s.space.limit()
 	}
 	if err := s.takeName(closing); err != nil {
 		return err
@@ -212,7 +222,7 @@ func (s *Store) moveEnd(closing bool) error {
 			return err
 		}
 	}
-	s.commit.knownSize = length
+	s.commit.knownSize = max(s.commit.knownSize, length) // the commit may fail with either address in place
 	step := grow
 	if end < s.endAddress() {
 		step = Publish
@@ -262,6 +272,14 @@ func (s *Store) probe() {
 	} else if len(a.waiting) > 2*maxExtents {
 		a.waiting = coalesce(a.waiting)
 	}
+}
+
+// rewind closes a file as it was at the last commit, without the headroom and with its free space.
+func (s *Store) rewind() error {
+	s.buffer.discard()
+	s.space.rewind()
+	s.commit.flips = [steps][]flip{}
+	return s.Commit(true)
 }
 
 // Committed ends a successful commit on every rank.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -69,14 +70,15 @@ func (s *Store) createBeside() (err error) {
 	return err
 }
 
-// takeName makes a created file's name durable at its first commit, moving it into place if it
-// was built beside another.
+// takeName makes the file's name durable at the first commit, moving it into place if it was built
+// beside another. A file that was opened needs that too: whoever made it may not have synced.
 func (s *Store) takeName(closing bool) error {
 	o := &s.opts
-	if o.Mode != Create || s.commit.flushed {
+	if s.commit.flushed {
 		return nil
 	}
 	durable := s.durable(closing)
+	var released error
 	if o.replacing {
 		if durable {
 			if err := s.sync(); err != nil {
@@ -88,13 +90,13 @@ func (s *Store) takeName(closing bool) error {
 		}
 		old := o.replaces
 		o.replaces = nil
-		_ = old.Close() // nothing was written through it
+		released = old.Close()
 	}
 	s.commit.flushed = true // the file holds its contents now, so Abort must not remove it
-	if durable {
-		return o.FS.SyncDir(o.target)
+	if durable && o.File == nil {
+		return errors.Join(released, o.FS.SyncDir(cmp.Or(o.target, o.Path)))
 	}
-	return nil
+	return released
 }
 
 // Scratch returns a file beside this one for the rank's own use. It is gone once closed.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -47,6 +48,7 @@ type Options struct {
 func init() {
 	comm.RegisterError(vfs.ErrLocked)
 	comm.RegisterError(ErrFailed)
+	comm.RegisterError(vfs.ErrInjected)
 	comm.RegisterError(fs.ErrInvalid)
 }
 
@@ -137,7 +139,7 @@ func (s *Store) readSuperblock() error {
 		if err != nil {
 			return err
 		}
-		if err = s.useSuperblock(head); err == nil || bytes.Equal(head, last) {
+		if err = s.useSuperblock(head); !errors.Is(err, errs.ErrCorrupt) || bytes.Equal(head, last) {
 			return err
 		}
 		last = head // a live writer may have been changing it
@@ -191,11 +193,18 @@ func (s *Store) startWriting() error {
 	if s.super.Root >= end {
 		return errs.Corrupt("the root group at %#x lies past the end-of-file address %#x", s.super.Root, end)
 	}
+	if s.super.Version < 2 { // no checksum vouches for the address, and a writer that died leaves it too low
+		end = max(end, int(s.size.Load()))
+	}
 	a.end.Store(int64(end))
 	a.published.Store(int64(end))
 	a.dirtyEnd, s.commit.knownSize = int(s.size.Load()), int(s.size.Load())
 	if s.opts.Mode == ReadWrite {
-		if s.commit.trailer, a.waiting = s.readTrailer(end); len(a.waiting) > 0 {
+		var err error
+		if s.commit.trailer, a.waiting, err = s.readTrailer(end); err != nil {
+			return err
+		}
+		if len(a.waiting) > 0 {
 			s.probe()
 		}
 	}
@@ -210,9 +219,9 @@ func (s *Store) openOthers(err error) error {
 	const rootBytes = 1024
 	var head []byte
 	if s.comm.Rank() == 0 && err == nil {
-		s.opened, _ = s.ReadUpTo(s.super.Root, rootBytes) // whoever needs it meets the error again
+		s.opened, err = s.ReadUpTo(s.super.Root, rootBytes)
 		head = slices.Concat(s.super.Append(nil), s.opened, []byte(s.opts.building))
-		err = s.Offer()
+		err = cmp.Or(err, s.Offer())
 	}
 	op := [...]string{"open", "open for writing", "create"}[s.opts.Mode]
 	if err := s.comm.Agree(op, "a file", err, nil, nil); err != nil {
@@ -226,10 +235,7 @@ func (s *Store) openOthers(err error) error {
 		replacing = 1
 	}
 	facts, err := s.ShareSpace([]int{s.base, s.opts.Align, replacing, len(s.opened), len(s.opts.building)})
-	if err != nil {
-		return err
-	}
-	if s.comm.Rank() != 0 {
+	if err == nil && s.comm.Rank() != 0 { // rank 0 alone may have failed to sync
 		s.base, s.opts.Align, s.opts.replacing = facts[0], facts[1], facts[2] == 1
 		name := len(head) - facts[4]
 		s.opened, s.opts.building = head[name-facts[3]:name], string(head[name:])
@@ -298,8 +304,11 @@ func (s *Store) Abort() error {
 				err = fmt.Errorf("remove the unfinished file: %w", failed)
 			}
 		}
-	case s.Wrote() && s.comm.Size() == 1: // other ranks may still be writing
-		_ = s.setLength(s.commit.knownSize) // what is left is unreachable, and harmless
+	case s.comm.Size() > 1: // other ranks may still be writing
+	case s.commit.flushed && s.Err() == nil:
+		err = s.rewind()
+	case s.Wrote():
+		err = s.setLength(s.commit.knownSize)
 	}
 	return errors.Join(err, s.Close())
 }

@@ -11,7 +11,7 @@ import (
 // Check returns ErrCorrupt unless n bytes at addr lie inside the file.
 func (s *Store) Check(addr, n int) error {
 	if addr >= 0 && n >= 0 {
-		if n <= int(s.size.Load())-addr {
+		if n <= s.Size()-addr {
 			return nil
 		}
 		if err := s.measure(); err != nil {
@@ -48,8 +48,10 @@ func (s *Store) Read(addr, n int) ([]byte, error) {
 
 // ReadUpTo is Read, but stops at the end of the file.
 func (s *Store) ReadUpTo(addr, n int) ([]byte, error) {
-	if s.Check(addr, n) != nil && addr >= 0 {
+	if err := s.Check(addr, n); errors.Is(err, errs.ErrCorrupt) && addr >= 0 {
 		n = min(n, max(s.Size()-addr, 1))
+	} else if err != nil {
+		return nil, err
 	}
 	return s.Read(addr, n)
 }

@@ -36,6 +36,7 @@ type Store struct {
 	buffer  writeBuffer
 	space   allocator
 	commit  commitState
+	audit   audit
 
 	wrote   atomic.Bool // this rank has written since the last commit
 	failure atomic.Pointer[error]

@@ -33,34 +33,37 @@ func encodeTrailer(addr int, free []extent) []byte {
 }
 
 // readTrailer returns where the trailer that ends at end lies, and what it lists, or nothing.
-func (s *Store) readTrailer(end int) (extent, []extent) {
+func (s *Store) readTrailer(end int) (extent, []extent, error) {
+	if end < trailerTail || end > s.Size() {
+		return extent{}, nil, nil
+	}
 	tail, err := s.Read(end-trailerTail, trailerTail)
 	if err != nil || string(tail[16:16+len(trailerMagic)]) != trailerMagic {
-		return extent{}, nil
+		return extent{}, nil, err
 	}
 	number := func(b []byte) int { return int(binary.LittleEndian.Uint64(b)) }
 	addr, count := number(tail), number(tail[8:])
-	if count < 0 || count > maxExtents || addr != end-trailerSize(count) {
-		return extent{}, nil
+	if count < 0 || count > maxExtents || addr <= 0 || addr != end-trailerSize(count) {
+		return extent{}, nil, nil
 	}
 	b, err := s.Read(addr, end-addr)
 	if err != nil || !format.Verify(b) {
-		return extent{}, nil
+		return extent{}, nil, err
 	}
 	free := make([]extent, count)
 	for i := range free {
 		e := extent{number(b[16*i:]), number(b[16*i+8:])}
 		if e.addr <= 0 || e.size <= 0 || e.size > addr-e.addr {
-			return extent{}, nil
+			return extent{}, nil, nil
 		}
 		free[i] = e
 	}
-	return extent{addr, end - addr}, free
+	return extent{addr, end - addr}, free, nil
 }
 
 // VisitFree lists the space that the last writer left as free.
 func (s *Store) VisitFree(visit Visit) {
-	at, free := s.readTrailer(s.endAddress())
+	at, free, _ := s.readTrailer(s.endAddress()) // one that cannot be read lists nothing
 	if at.size > 0 {
 		visit("free-space list", at.addr, at.size)
 	}

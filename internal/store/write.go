@@ -141,6 +141,10 @@ func (s *Store) drainLocked() {
 		}
 		_ = s.put(w.merged, start) // kept for Err
 	}
+	w.discard()
+}
+
+func (w *writeBuffer) discard() {
 	w.writes, w.data = w.writes[:0], w.data[:0]
 	w.pending.Store(false)
 }
