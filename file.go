@@ -11,6 +11,7 @@ import (
 	"github.com/h5/h5/internal/object"
 	"github.com/h5/h5/internal/store"
 	"github.com/h5/h5/internal/transfer"
+	"github.com/h5/h5/internal/verify"
 	"github.com/h5/h5/vfs"
 )
 
@@ -108,7 +109,9 @@ func (f *file) open() (err error) {
 		return err
 	}
 	f.graph = object.NewGraph(f.store)
-	f.engine = transfer.New(f.store, f.graph, transfer.Options{MaxChunk: o.limits.ChunkBytes, MaxWriters: o.maxWriters, Sources: sources{f}})
+	f.engine = transfer.New(f.store, f.graph, transfer.Options{
+		MaxChunk: o.limits.ChunkBytes, Limits: o.limits.ofTransfers(), MaxWriters: o.maxWriters, Sources: sources{f}, FileID: f.id,
+	})
 	var root *object.Node
 	if err = object.LoadCacheImage(f.graph); err == nil {
 		root, err = f.graph.Node(f.store.Superblock().Root)
@@ -117,6 +120,7 @@ func (f *file) open() (err error) {
 		err = errRootKind
 	}
 	if err == nil && o.Mode == store.ReadWrite {
+		f.store.SetAuditor(verify.Auditor(f.store, f.engine))
 		err = object.CheckWritable(f.graph)
 	}
 	if err = f.comm.Agree("open", f.name, err, nil, nil); err != nil {
@@ -127,14 +131,14 @@ func (f *file) open() (err error) {
 }
 
 // Name returns the path that the file was opened by.
-func (f *File) Name() string { return f.file.name }
+func (f *File) Name() string { return orNone(f).shared().name }
 
 // Driver names the storage in use, such as "posix", "mpi-io", "http" or "memory".
-func (f *File) Driver() string { return f.file.driver }
+func (f *File) Driver() string { return orNone(f).shared().driver }
 
 // UserBlock returns the bytes that precede the HDF5 data, if any.
 func (f *File) UserBlock() (data []byte, err error) {
-	err = f.view("read the user block of", func(*object.Node) error {
+	err = orNone(f).view("read the user block of", func(*object.Node) error {
 		data = make([]byte, f.file.store.Base())
 		if n, err := f.file.store.File().ReadAt(data, 0); n < len(data) {
 			return err

@@ -121,6 +121,7 @@ func (e *Engine) survey(c *Call, jobs []job) (survey, error) {
 	if c.Report != nil {
 		defer stopwatch(true).stop(stopwatch(true).start(), &c.Report.Exchange)
 	}
+	e.comm.Record(op, c.Names, e.opts.FileID, nil)
 	if err := e.comm.Agree(op, c.Names, c.Err, sums[:], maxes[:]); err != nil {
 		return survey{}, err
 	}
@@ -184,6 +185,9 @@ func (e *Engine) collective(c *Call, jobs []job) error {
 	for i := range jobs {
 		jobs[i].explain(c.Mode, why)
 	}
+	if c.Write && e.throttled() {
+		c.Aggregators = min(c.Aggregators, e.opts.MaxWriters)
+	}
 	if c.Report != nil && c.Mode == TwoPhase {
 		c.Report.Aggregators = c.Aggregators
 	}
@@ -201,9 +205,12 @@ func (e *Engine) collective(c *Call, jobs []job) error {
 // inPlace reports whether every rank can write any element of d by itself.
 func (d *Dataset) inPlace() bool { return d.start != format.Undefined && !d.hasHeap }
 
+// throttled reports whether MaxWriters keeps some ranks from writing at once.
+func (e *Engine) throttled() bool { return e.opts.MaxWriters > 0 && e.opts.MaxWriters < e.comm.Size() }
+
 func (e *Engine) writeTogether(c *Call, jobs []job, s survey) error {
 	views, _ := e.store.File().(vfs.Collective)
-	exchanges, throttled := c.Mode == TwoPhase, e.opts.MaxWriters > 0 && e.opts.MaxWriters < e.comm.Size()
+	exchanges, throttled := c.Mode == TwoPhase, e.throttled()
 	for i := range jobs {
 		exchanges = exchanges || !jobs[i].d.inPlace()
 	}
@@ -216,45 +223,62 @@ func (e *Engine) writeTogether(c *Call, jobs []job, s survey) error {
 
 	x := e.newExchange(c)
 	x.fail(e.store.Accept())
-	if throttled && c.Mode == TwoPhase {
-		x.aggregators = min(x.aggregators, e.opts.MaxWriters)
-	}
+	var direct []*job
+	viewed := false
 	for i := range jobs {
 		j := jobs[i]
-		var err error
 		switch d := j.d; {
 		case d.hasHeap || d.replicated():
 			x.fail(j.writeNow()) // to the log
 		case c.Mode == TwoPhase || d.pipeline != nil:
 			x.addJob(&j)
 		case views != nil && d.inPlace() && !throttled:
-			err = x.throughView(views, &j)
+			if err := x.throughView(views, &j); err != nil {
+				return err
+			}
+			viewed = true
 		default:
-			err = x.inTurns(func() error { return x.writeOwnBytes(&j) })
+			direct = append(direct, &j)
 		}
+	}
+	if len(direct) > 0 {
+		err := x.inTurns(func() (err error) {
+			for i := 0; i < len(direct) && err == nil; i++ {
+				err = x.writeOwnBytes(direct[i])
+			}
+			return err
+		})
 		if err != nil {
 			return err
 		}
 	}
+	var err error
 	if exchanges {
-		if err := x.write(false); err != nil {
-			return err
-		}
+		err = x.write(false)
 	} else {
 		x.fail(e.store.Offer())
-		if err := x.agree(nil); err != nil {
-			return err
-		}
+		err = x.agree(nil)
 	}
-	if c.Visible {
+	if err == nil && (c.Visible || viewed) { // through a view, another rank may have written this one's bytes
 		return e.store.Accept()
 	}
-	return nil
+	return err
 }
 
+// addJob makes stakes of all of a job.
 func (x *exchange) addJob(j *job) {
-	if j.n > 0 {
-		for part := range j.selection().Split(j.d.tile) {
+	if x.datasets == nil {
+		x.datasets = map[int]*Dataset{}
+	}
+	if x.datasets[j.d.addr] = j.d; j.n == 0 {
+		return
+	}
+	w := x.e.worker(nil)
+	defer w.done(nil)
+	for part := range j.selection().Split(j.d.tile) {
+		if x.writing && j.d.inPlace() {
+			x.addWindows(w, j, part)
+		} else {
 			x.addPart(j, part)
 		}
 	}
@@ -278,12 +302,17 @@ func (x *exchange) writeOwnBytes(j *job) error {
 	})
 }
 
-// inTurns calls write on each rank, on at most MaxWriters at a time.
-func (x *exchange) inTurns(write func() error) error {
-	c, turns := x.e.comm, 1
-	if most := x.e.opts.MaxWriters; most > 0 {
-		turns = (c.Size() + most - 1) / most
+// turns returns how many groups the ranks must write in, to keep to MaxWriters.
+func (x *exchange) turns() int {
+	if !x.e.throttled() || x.aggregators > 0 {
+		return 1
 	}
+	return (x.e.comm.Size() + x.e.opts.MaxWriters - 1) / x.e.opts.MaxWriters
+}
+
+// inTurns calls write on each rank, a group at a time.
+func (x *exchange) inTurns(write func() error) error {
+	c, turns := x.e.comm, x.turns()
 	for turn := range turns {
 		if turn > 0 {
 			if err := x.agree(nil); err != nil {

@@ -24,8 +24,10 @@ import (
 // Options tune an Engine.
 type Options struct {
 	MaxChunk   int // bytes of a chunk that has to be held in memory whole
+	Limits     Limits
 	MaxWriters int // ranks that write at once in a collective call; 0 for all
 	Sources    Sources
+	FileID     uint64 // keeps collective calls on two files from passing as the same
 }
 
 // Engine moves the elements of one open file on one rank. Transfers may run concurrently. Calls
@@ -36,6 +38,9 @@ type Engine struct {
 	comm  *comm.Comm
 	opts  Options
 	cores int
+
+	// PointersOnly keeps Check from reading elements that point at nothing.
+	PointersOnly bool
 
 	shapeAt func(addr int) ([]int, error) // shapeOf, bound once
 
@@ -112,6 +117,9 @@ func (e *Engine) at(addr int) (*Dataset, error) {
 // the result to the object graph. It is exclusive, and makes every Dataset stale.
 func (e *Engine) Settle() error {
 	err := e.storeDirty(0)
+	if err == nil && !e.alone() {
+		err = e.store.Offer() // a write still in this rank's cache must not land in space that is reused
+	}
 	unsettled := [1]int{e.log.count + e.reservations.touched()}
 	if err := e.comm.Agree("settle writes", "", err, unsettled[:], nil); err != nil {
 		return err

@@ -2,7 +2,6 @@ package transfer
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/h5/h5/comm"
@@ -27,6 +26,9 @@ type exchange struct {
 	clock       stopwatch
 	err         error // this rank's first, to be shared at the end of the round
 
+	datasets map[int]*Dataset // of the call, by address
+	arena    []byte           // for the bodies of one send
+
 	stakes  map[tileID]*stake
 	backlog []*task // owned, not yet asked for
 	active  map[tileID]*task
@@ -45,6 +47,8 @@ type stake struct {
 type jobPart struct {
 	j    *job
 	part space.Part
+	// The offsets, in the part's tile, of the window that takes its elements. Both are 0 if the tile does.
+	lo, hi int
 }
 
 // task is a tile that this rank owns.
@@ -57,9 +61,10 @@ type task struct {
 	missing  int // peers yet to send
 	received []received
 
-	stored []byte // a write's result
-	mask   uint32
-	addr   int
+	inPlace bool   // a write that has its address already
+	stored  []byte // the result of any other
+	mask    uint32
+	addr    int
 }
 
 type received struct {
@@ -107,142 +112,49 @@ func (x *exchange) stake(d *Dataset, key int) *stake {
 
 func (x *exchange) addPart(j *job, part space.Part) {
 	s := x.stake(j.d, j.d.key(part.Tile))
-	s.parts = append(s.parts, jobPart{j, part})
+	s.parts = append(s.parts, jobPart{j: j, part: part})
 	s.bytes += part.Len() * j.d.size
 }
 
 // outbox collects a message for each of a few ranks.
 type outbox map[int][]byte
 
-func (x *exchange) send(out outbox) ([]comm.Message[byte], error) {
-	messages := make([]comm.Message[byte], 0, len(out))
+// send, on all ranks, delivers out and any further messages, and returns those for this rank.
+func (x *exchange) send(out outbox, messages ...comm.Message[byte]) ([]comm.Message[byte], error) {
 	for rank, data := range out {
-		messages = append(messages, comm.Message[byte]{Rank: rank, Data: data})
-		if x.report != nil && rank != x.e.comm.Rank() {
-			x.report.Exchanged += len(data)
+		if len(data) > 0 {
+			messages = append(messages, comm.Message[byte]{Rank: rank, Data: data})
 		}
 	}
 	if x.report != nil {
+		for _, m := range messages {
+			if m.Rank != x.e.comm.Rank() {
+				x.report.Exchanged += len(m.Data)
+			}
+		}
 		defer x.clock.stop(x.clock.start(), &x.report.Exchange)
 	}
 	return comm.Sparse(x.e.comm, messages)
 }
 
-// directory returns the rank that knows who has a stake in a tile. Neighbouring tiles share one,
-// which makes an aggregator's file domains long and keeps a rank's messages few.
-func (x *exchange) directory(d *Dataset, key int, aggregator func(int) int) int {
-	if x.aggregators == 0 {
-		const neighbours = 16
-		return int(uint(d.addr>>8+key/neighbours) % uint(x.e.comm.Size()))
-	}
-	domain := max(x.e.store.Alignment(), sliceBytes)
-	offset := key * min(d.tileBytes(), domain)
-	if !d.chunked() {
-		offset = max(d.start, 0)/domain*domain + d.sliceOffset(d.tileAt(key))
-	}
-	return aggregator(offset / domain % x.aggregators)
-}
-
-type claim struct {
-	id          tileID
-	rank, bytes int
-}
-
-// assign finds every tile's owner, and fills the backlog.
-func (x *exchange) assign() error {
-	var aggregator func(int) int
-	if x.aggregators > 0 {
-		aggregator = x.e.comm.Aggregators(x.aggregators)
-	}
-	out := outbox{}
-	for _, id := range slices.SortedFunc(maps.Keys(x.stakes), tileID.compare) {
-		s := x.stakes[id]
-		rank := x.directory(s.d, id.key, aggregator)
-		out[rank] = appendInts(out[rank], id.dataset, id.key, s.bytes)
-	}
-	in, err := x.send(out)
-	if err != nil {
-		return err
-	}
-	var claims []claim
-	for _, m := range in {
-		for in := (wire{m.Data}); len(in.b) > 0; {
-			claims = append(claims, claim{in.tileID(), m.Rank, in.int()})
-		}
-	}
-	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(a.id.compare(b.id), a.rank-b.rank) })
-
-	out = outbox{}
-	for len(claims) > 0 {
-		n := 1
-		for n < len(claims) && claims[n].id == claims[0].id {
-			n++
-		}
-		owner := x.owner(claims[:n])
-		b := appendInts(out[owner], claims[0].id.dataset, claims[0].id.key, n)
-		for _, c := range claims[:n] {
-			b = appendInts(b, c.rank, c.bytes)
-		}
-		out[owner], claims = b, claims[n:]
-	}
-	if in, err = x.send(out); err != nil {
-		return err
-	}
-	for _, m := range in {
-		for in := (wire{m.Data}); len(in.b) > 0; {
-			x.addTask(&in)
-		}
-	}
-	slices.SortFunc(x.backlog, func(a, b *task) int { return a.id.compare(b.id) })
-	return nil
-}
-
-// owner picks the rank with the largest stake. Equal stakes take turns from tile to tile.
-func (x *exchange) owner(claims []claim) int {
-	if x.aggregators > 0 {
-		return x.e.comm.Rank()
-	}
-	turn := claims[0].id.key % len(claims)
-	best := claims[turn]
-	for i := range claims {
-		if c := claims[(turn+i)%len(claims)]; c.bytes > best.bytes {
-			best = c
-		}
-	}
-	return best.rank
-}
-
-func (x *exchange) addTask(in *wire) {
-	t := &task{id: in.tileID()}
-	for range in.int() {
-		if rank, bytes := in.int(), in.int(); rank != x.e.comm.Rank() {
-			t.peers, t.cost = append(t.peers, rank), t.cost+bytes
-		}
-	}
-	if t.own = x.stakes[t.id]; t.own != nil {
-		t.d = t.own.d
-	} else {
-		var err error
-		if t.d, err = x.e.at(t.id.dataset); err != nil {
-			x.fail(err)
-			return
-		}
-	}
-	t.missing, t.cost = len(t.peers), max(t.cost, t.d.tileBytes())+chunkOverhead
-	x.backlog = append(x.backlog, t)
-}
-
 // unfinished returns how many of this rank's tasks have yet to come out of a round.
 func (x *exchange) unfinished() int { return len(x.backlog) + len(x.active) }
 
-// round moves some stakes, which pack turns into fragments, and returns the tasks that are complete.
-func (x *exchange) round(pack func(*worker, *stake) ([]fragment, error)) (ready []*task, err error) {
+// A packer appends a count of fragments, and then those.
+type packer func(w *worker, b []byte, s *stake) ([]byte, error)
+
+// round moves some stakes, which pack appends to a message, and returns the tasks that are complete.
+func (x *exchange) round(pack packer) (ready []*task, err error) {
 	if x.active == nil {
 		x.active, x.room = map[tileID]*task{}, roundBytes
 	}
 	out := outbox{}
 	for n := 0; len(x.backlog) > 0 && (x.room > 0 || n < x.e.cores && len(x.active) == n); n++ {
 		t := x.backlog[0]
+		if x.active[t.id] != nil {
+			break
+		}
+		x.backlog[0] = nil
 		x.backlog, x.active[t.id], x.room = x.backlog[1:], t, x.room-t.cost
 		for _, rank := range t.peers {
 			out[rank] = appendInts(out[rank], t.id.dataset, t.id.key)
@@ -260,15 +172,13 @@ func (x *exchange) round(pack func(*worker, *stake) ([]fragment, error)) (ready 
 			x.asked = append(x.asked, order{id: in.tileID(), rank: m.Rank})
 		}
 	}
-	if in, err = x.send(x.serve(pack)); err != nil {
+	if in, err = x.deliver(x.serve(pack)); err != nil {
 		return nil, err
 	}
 	for _, m := range in {
 		for in := (wire{m.Data}); len(in.b) > 0; {
 			t := x.active[in.tileID()]
-			for range in.int() {
-				t.received = append(t.received, received{in.fragment(), m.Rank})
-			}
+			t.received = in.appendReceived(t.received, m.Rank)
 			if t.missing--; t.missing == 0 {
 				ready = append(ready, t)
 			}
@@ -282,41 +192,64 @@ func (x *exchange) round(pack func(*worker, *stake) ([]fragment, error)) (ready 
 	return ready, nil
 }
 
+// appendReceived decodes what a packer wrote.
+func (w *wire) appendReceived(list []received, rank int) []received {
+	for range w.int() {
+		list = append(list, received{w.fragment(), rank})
+	}
+	return list
+}
+
 // serve packs the oldest of the stakes that owners have asked for.
-func (x *exchange) serve(pack func(*worker, *stake) ([]fragment, error)) outbox {
+func (x *exchange) serve(pack packer) []order {
 	n := 0
 	for bytes := 0; n < len(x.asked) && bytes < roundBytes; n++ {
 		bytes += x.stakes[x.asked[n].id].bytes
 	}
 	orders := x.asked[:n]
 	x.asked = x.asked[n:]
-	x.fail(each(x.e, x.report, orders, func(w *worker, o *order) error {
-		fragments, err := pack(w, x.stakes[o.id])
-		o.body = appendInts(nil, o.id.dataset, o.id.key, len(fragments))
-		for i := range fragments {
-			o.body = appendFragment(o.body, &fragments[i])
-		}
+	if x.writing {
+		x.lend(orders, func(i int) int { return x.stakes[orders[i].id].bytes })
+	}
+	x.fail(each(x.e, x.report, orders, func(w *worker, o *order) (err error) {
+		o.body, err = pack(w, appendInts(o.body, o.id.dataset, o.id.key), x.stakes[o.id])
 		return err
 	}))
-	if x.err != nil {
-		return nil
-	}
-	return collect(orders)
+	return orders
 }
 
-// collect joins the orders' bodies into a message for each rank, and lets go of them.
-func collect(orders []order) outbox {
-	bodies := map[int][][]byte{}
-	for i, o := range orders {
-		bodies[o.rank], orders[i].body = append(bodies[o.rank], o.body), nil
+// lend gives each order an empty body with room for its payload, which lasts until the next lend.
+func (x *exchange) lend(orders []order, payload func(i int) int) {
+	const framing = 192
+	total := 0
+	for i := range orders {
+		total += payload(i) + framing
 	}
-	out := outbox{}
-	for rank, parts := range bodies {
-		if out[rank] = parts[0]; len(parts) > 1 {
-			out[rank] = slices.Concat(parts...)
+	free := sized(&x.arena, total)
+	for i := range orders {
+		n := payload(i) + framing
+		orders[i].body, free = free[:0:n], free[n:]
+	}
+}
+
+// deliver sends the orders' bodies, unless this rank has failed. Small ones for a rank go together.
+func (x *exchange) deliver(orders []order) ([]comm.Message[byte], error) {
+	const worthAMessage = 256 << 10
+	defer clear(orders)
+	var large []comm.Message[byte]
+	small := outbox{}
+	for _, o := range orders {
+		switch {
+		case x.err != nil:
+		case len(o.body) >= worthAMessage:
+			large = append(large, comm.Message[byte]{Rank: o.rank, Data: o.body})
+		case small[o.rank] == nil:
+			small[o.rank] = slices.Clip(o.body)
+		default:
+			small[o.rank] = append(small[o.rank], o.body...)
 		}
 	}
-	return out
+	return x.send(small, large...)
 }
 
 // agree shares this rank's error, and adds up sums.

@@ -13,21 +13,21 @@ func (x *exchange) read() error {
 			return err
 		}
 		var replies []order
+		var sizes []int
 		for _, t := range ready {
 			t.addr = len(replies)
 			for _, want := range t.received {
 				replies = append(replies, order{id: t.id, rank: want.rank})
+				sizes = append(sizes, want.elements()*t.d.size)
 			}
 		}
+		x.lend(replies, func(i int) int { return sizes[i] })
 		if x.err == nil {
 			x.fail(each(x.e, x.report, ready, func(w *worker, t **task) error {
 				return w.finishRead(*t, replies[(*t).addr:])
 			}))
 		}
-		if x.err != nil {
-			replies = nil
-		}
-		in, err := x.send(collect(replies))
+		in, err := x.deliver(replies)
 		if err != nil {
 			return err
 		}
@@ -50,13 +50,22 @@ func (x *exchange) read() error {
 	}
 }
 
-// packRead returns the outlines of a stake's parts. Their epochs number them.
-func (w *worker) packRead(s *stake) (wants []fragment, err error) {
+// packRead packs the outlines of a stake's parts. Their epochs number them.
+func (w *worker) packRead(b []byte, s *stake) ([]byte, error) {
+	b = appendInts(b, len(s.parts))
 	for i := range s.parts {
 		p := pieceOf(&s.parts[i].part)
-		wants = append(wants, fragment{epoch: i, runs: w.outline(&p)})
+		b = appendFragment(b, &fragment{epoch: i, runs: w.outline(&p)})
 	}
-	return wants, s.parts[0].j.cancelled()
+	return b, s.parts[0].j.cancelled()
+}
+
+// elements returns how many a fragment's runs name.
+func (f *fragment) elements() (n int) {
+	for r := range f.eachRun() {
+		n += r.Len * r.Count
+	}
+	return n
 }
 
 // finishRead reads a tile, keeps this rank's parts and writes a reply to each other rank's.
@@ -74,11 +83,8 @@ func (w *worker) finishRead(t *task, replies []order) error {
 		}
 	}
 	for i, want := range t.received {
-		n := 0
-		for r := range want.eachRun() {
-			n += r.Len * r.Count * d.size
-		}
-		replies[i].body = want.gather(appendInts(make([]byte, 0, n+40), t.id.dataset, t.id.key, want.epoch, n), data, d.size)
+		head := appendInts(replies[i].body, t.id.dataset, t.id.key, want.epoch, want.elements()*d.size)
+		replies[i].body = want.gather(head, data, d.size)
 	}
 	t.received = nil
 	for i := range own {

@@ -2,29 +2,21 @@ package transfer
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/chunkindex"
-	"github.com/h5/h5/internal/format"
 )
-
-// chunkRecord tells the committer where a chunk has been stored.
-type chunkRecord struct{ Dataset, Key, Addr, Size, Mask int }
 
 // write, on all ranks, stores the stakes and the log. With closing, chunks that were written in
 // place enter their indexes too.
 func (x *exchange) write(closing bool) error {
 	e := x.e
 	replicated := 0
-	for id, fragments := range e.log.tiles {
+	for id, logged := range e.log.tiles {
 		d := e.datasets[id.dataset]
 		s := x.stake(d, id.key)
-		s.logged = fragments
-		for i := range fragments {
-			s.bytes += fragments[i].size()
-		}
+		s.logged, s.bytes = logged.fragments, s.bytes+logged.size
 		if d.replicated() {
 			replicated++
 		}
@@ -41,7 +33,7 @@ func (x *exchange) write(closing bool) error {
 	if err == nil && totals[1] > 0 {
 		err = x.replicate()
 	}
-	var records []chunkRecord
+	var records chunkRecords
 	if err == nil && totals[0] > 0 {
 		records, err = x.writeRounds()
 	}
@@ -50,73 +42,10 @@ func (x *exchange) write(closing bool) error {
 	}
 	if closing {
 		e.reservations.takeTouched(func(r *reservation, key int) {
-			records = append(records, chunkRecord{r.dataset, key, r.addr + (key-r.first)*r.size, r.size, 0})
+			records.add(tileID{r.dataset, key}, chunkindex.Entry{Addr: r.addr + (key-r.first)*r.size, Size: r.size})
 		})
 	}
 	return x.index(records)
-}
-
-// replicated reports whether a write to d changes what every rank holds: data in the header, or
-// an address yet to be allocated.
-func (d *Dataset) replicated() bool { return d.desc.Layout.Class == format.Compact || d.unallocated() }
-
-// replicate shows every rank the logged writes to such datasets.
-func (x *exchange) replicate() error {
-	var mine []byte
-	for id, s := range x.stakes {
-		if !s.d.replicated() {
-			continue
-		}
-		var fragments []fragment
-		if !s.d.unallocated() {
-			var err error
-			fragments, err = x.e.log.recallAll(s.logged)
-			x.fail(err)
-			delete(x.stakes, id)
-		}
-		mine = appendInts(mine, id.dataset, len(fragments))
-		for i := range fragments {
-			mine = appendFragment(mine, &fragments[i])
-		}
-	}
-	all, err := comm.Allgather(x.e.comm, mine)
-	if err != nil {
-		return err
-	}
-	writes := map[int][]received{}
-	for rank, b := range all {
-		for in := (wire{b}); len(in.b) > 0; {
-			addr := in.int()
-			list := writes[addr]
-			for range in.int() {
-				list = append(list, received{in.fragment(), rank})
-			}
-			writes[addr] = list
-		}
-	}
-	var datasets []*Dataset
-	for _, addr := range slices.Sorted(maps.Keys(writes)) {
-		d, err := x.e.at(addr)
-		if err == nil {
-			err = d.change()
-		}
-		x.fail(err)
-		datasets = append(datasets, d)
-	}
-	if err := x.agree(nil); err != nil {
-		return err
-	}
-	for _, d := range datasets {
-		if d.unallocated() {
-			if err := d.allocate(); err != nil {
-				return err
-			}
-		}
-		for _, f := range inOrder(writes[d.addr]) {
-			f.copyTo(d.ownCompact(), d.size)
-		}
-	}
-	return nil
 }
 
 // inOrder returns fragments in the order in which they are to be applied.
@@ -129,125 +58,171 @@ func inOrder(list []received) []fragment {
 	return fragments
 }
 
-// packWrite returns a stake as fragments in memory.
-func (w *worker) packWrite(s *stake) ([]fragment, error) {
-	fragments, err := w.e.log.recallAll(s.logged)
-	for i := 0; i < len(s.parts) && err == nil; i++ {
-		w.take(s.parts[i].j)
-		p := pieceOf(&s.parts[i].part)
-		var f fragment
-		f, err = w.detach(&p, latest)
-		fragments = append(fragments, f)
+// packWrite packs a stake's logged fragments and then its parts.
+func (w *worker) packWrite(b []byte, s *stake) (_ []byte, err error) {
+	b = appendInts(b, len(s.logged)+len(s.parts))
+	for _, f := range s.logged {
+		if err := w.e.log.recall(&f); err != nil {
+			return nil, err
+		}
+		b = appendFragment(b, &f)
 	}
-	return fragments, err
+	for i := 0; i < len(s.parts) && err == nil; i++ {
+		if err = s.parts[i].j.cancelled(); err == nil {
+			b, err = w.appendPart(b, &s.parts[i])
+		}
+	}
+	return b, err
 }
 
 // latest is the epoch of the collective call under way.
 const latest = 1 << 50
 
-func (x *exchange) writeRounds() (records []chunkRecord, err error) {
+// writeRounds has the owners store every tile. A round's writes go on while the next one exchanges.
+func (x *exchange) writeRounds() (records chunkRecords, err error) {
 	if err := x.assign(); err != nil {
 		return nil, err
 	}
-	var buffers [][]byte
+	var writing []*task
+	var spare [][]byte // of the round before that
+	wait := func() {}
+	defer func() { wait() }()
 	for {
 		ready, err := x.round((*worker).packWrite)
 		if err != nil {
 			return nil, err
 		}
-		for i, t := range ready[:min(len(ready), len(buffers))] {
-			t.stored = buffers[i][:0]
+		for i, t := range ready[:min(len(ready), len(spare))] {
+			t.stored = spare[i][:0]
 		}
 		if x.err == nil {
 			x.fail(each(x.e, x.report, ready, func(w *worker, t **task) error { return w.finishWrite(*t) }))
 		}
-		mine := [1]int{}
+		mine := 0
 		for _, t := range ready {
-			t.addr, t.received = mine[0], nil
-			mine[0] += len(t.stored)
+			mine += len(t.stored)
 		}
-		totals := [...]int{x.unfinished(), mine[0]}
+		totals := [...]int{x.unfinished(), mine}
 		if err := x.agree(totals[:]); err != nil {
 			return nil, err
 		}
 		if totals[1] > 0 {
-			if records, err = x.storeChunks(ready, mine, totals[1], records); err != nil {
+			if err := x.place(ready, mine, totals[1], &records); err != nil {
 				return nil, err
 			}
 		}
-		if totals[0] == 0 {
-			return records, nil
+		wait()
+		wait, spare = func() {}, spare[:0]
+		for _, t := range writing {
+			spare = append(spare, t.stored)
 		}
-		buffers = buffers[:0]
-		for _, t := range ready {
-			buffers = append(buffers, t.stored)
+		if writing = ready; totals[0] > 0 && x.turns() == 1 {
+			wait = x.storeBehind(ready)
+		} else if err := x.inTurns(func() error { return x.e.storeTasks(ready, x.report) }); err != nil || totals[0] == 0 {
+			return records, err
 		}
 	}
 }
 
-// storeChunks gives a round's chunks, mine bytes of total, their place in the file, in rank order.
-func (x *exchange) storeChunks(ready []*task, mine [1]int, total int, records []chunkRecord) ([]chunkRecord, error) {
-	size := mine[0]
-	if err := comm.Exscan(x.e.comm, mine[:], comm.Sum); err != nil {
-		return nil, err
-	}
-	base := x.e.store.Alloc(total) + mine[0]
-	if size > 0 {
-		x.e.store.Prepare(base, size, size)
-	}
-	x.fail(each(x.e, x.report, ready, func(w *worker, t **task) error {
-		if len((*t).stored) == 0 {
-			return nil
-		}
-		return w.writeAt((*t).stored, base+(*t).addr, true)
-	}))
-	for _, t := range ready {
-		if len(t.stored) > 0 {
-			records = append(records, chunkRecord{t.id.dataset, t.id.key, base + t.addr, len(t.stored), int(t.mask)})
-		}
-	}
-	return records, nil
-}
-
-// finishWrite puts a tile together. It writes one that has its place, and leaves another in t.stored.
-func (w *worker) finishWrite(t *task) error {
-	d, tile := t.d, t.d.tileAt(t.id.key)
-	entry, inPlace, err := d.locate(tile, t.id.key)
-	if err != nil {
+// place gives a round's chunks, mine bytes of total, their addresses, in rank order.
+func (x *exchange) place(ready []*task, mine, total int, records *chunkRecords) error {
+	before := [1]int{mine}
+	if err := comm.Exscan(x.e.comm, before[:], comm.Sum); err != nil {
 		return err
 	}
-	var last *piece // this rank's own elements need no packing
-	if t.own != nil {
-		own := *t.own
-		if n := len(own.parts); n > 0 && !inPlace {
-			own.parts = own.parts[:n-1]
-			p := pieceOf(&t.own.parts[n-1].part)
-			last = &p
+	addr := x.e.store.Alloc(total) + before[0]
+	if mine > 0 {
+		x.e.store.Prepare(addr, mine, mine)
+	}
+	for _, t := range ready {
+		if !t.inPlace {
+			t.addr, addr = addr, addr+len(t.stored)
+			records.add(t.id, chunkindex.Entry{Addr: t.addr, Size: len(t.stored), Mask: t.mask})
 		}
-		fragments, err := w.packWrite(&own)
+	}
+	return nil
+}
+
+// storeBehind starts to store tasks, and returns a function, to be called once, that waits for that.
+func (x *exchange) storeBehind(tasks []*task) (wait func()) {
+	var counts *Report // of its own, since the exchange goes on adding to the caller's
+	if x.report != nil {
+		counts = new(Report)
+	}
+	done := make(chan error, 1)
+	go func() { done <- x.e.storeTasks(tasks, counts) }()
+	return func() {
+		if x.fail(<-done); counts != nil {
+			x.report.add(counts)
+		}
+	}
+}
+
+func (e *Engine) storeTasks(tasks []*task, report *Report) error {
+	err := each(e, report, tasks, func(w *worker, p **task) error {
+		t := *p
+		if !t.inPlace {
+			return w.writeAt(t.stored, t.addr, true)
+		}
+		fragments, err := w.collect(t, t.own)
 		if err != nil {
 			return err
 		}
-		for _, f := range fragments {
-			t.received = append(t.received, received{f, w.e.comm.Rank()})
+		t.d.touch(t.id.key)
+		return w.mergeInPlace(t.d, fragments, t.addr)
+	})
+	return cmp.Or(err, e.store.Drain())
+}
+
+// collect takes a task's fragments, and adds those of own, if any. They last until w is next used.
+func (w *worker) collect(t *task, own *stake) ([]fragment, error) {
+	list := t.received
+	t.received = nil
+	if own != nil {
+		packed, err := w.packWrite(w.window[:0], own)
+		if err != nil {
+			return nil, err
 		}
-		if last != nil {
-			w.take(t.own.parts[len(own.parts)].j)
-		}
+		w.window = packed
+		list = (&wire{packed}).appendReceived(list, w.e.comm.Rank())
 	}
-	if err := w.j.cancelled(); err != nil {
-		return err
-	}
-	fragments := inOrder(t.received)
-	if inPlace {
-		d.touch(t.id.key)
-		return w.mergeInPlace(d, fragments, entry.Addr)
-	}
-	if n := len(fragments); last == nil && fragments[n-1].encoded {
-		t.stored, t.mask = append(t.stored, fragments[n-1].data...), fragments[n-1].mask
+	return inOrder(list), nil
+}
+
+// finishWrite finds the address of a tile that has its place, and puts any other together in t.stored.
+func (w *worker) finishWrite(t *task) error {
+	d := t.d
+	if t.id.key >= firstWindow {
+		t.inPlace, t.addr = true, d.start+d.windowStart(t.id.key-firstWindow)*d.size
 		return nil
 	}
-	data, err := w.assemble(d, tile, fragments, last)
+	tile := d.tileAt(t.id.key)
+	entry, inPlace, err := d.locate(tile, t.id.key)
+	if t.inPlace, t.addr = inPlace, entry.Addr; err != nil || inPlace {
+		return err
+	}
+	var last *jobPart // needs no packing
+	own := t.own
+	if own != nil && len(own.parts) > 0 {
+		n := len(own.parts) - 1
+		last, own = &own.parts[n], &stake{logged: own.logged, parts: own.parts[:n]}
+	}
+	fragments, err := w.collect(t, own)
+	if err != nil {
+		return err
+	}
+	var top *piece
+	if last != nil {
+		p := pieceOf(&last.part)
+		top = &p
+		if w.take(last.j); last.j.cancelled() != nil {
+			return last.j.cancelled()
+		}
+	} else if f := &fragments[len(fragments)-1]; f.encoded {
+		t.stored, t.mask = append(t.stored, f.data...), f.mask
+		return nil
+	}
+	data, err := w.assemble(d, tile, fragments, top)
 	if err != nil {
 		return err
 	}
@@ -263,6 +238,9 @@ func (w *worker) finishWrite(t *task) error {
 // there, so any gaps can be read and written back.
 func (w *worker) mergeInPlace(d *Dataset, fragments []fragment, addr int) error {
 	lo, hi := spanOf(fragments)
+	if f := &fragments[0]; len(fragments) == 1 && f.oneBlock() {
+		return w.writeAt(f.data, addr+lo*d.size, true)
+	}
 	tile := sized(&w.tile, hi*d.size)
 	if !coverAll(fragments, lo, hi) {
 		if err := w.readAt(w.e.store, tile[lo*d.size:], addr+lo*d.size); err != nil {
@@ -277,81 +255,14 @@ func (w *worker) mergeInPlace(d *Dataset, fragments []fragment, addr int) error 
 	return w.writeAt(tile[lo*d.size:], addr+lo*d.size, true)
 }
 
-// index has the committer enter every rank's chunks, and tells all ranks where the indexes now are.
-func (x *exchange) index(records []chunkRecord) error {
-	e := x.e
-	x.fail(e.store.Offer())
-	if err := x.agree(nil); err != nil {
-		return err
-	}
-	all, err := comm.Gather(e.comm, records, 0)
-	if err != nil {
-		return err
-	}
-	var moved []int // dataset, index address
-	if e.comm.Rank() == 0 {
-		moved, err = e.enter(all)
-		x.fail(e.store.Fail(err))
-	}
-	if err := x.agree(nil); err != nil {
-		return err
-	}
-	if moved, err = e.store.ShareSpace(moved); err != nil {
-		return e.store.Fail(err)
-	}
-	e.log.clear()
-	e.decoded.clear()
-	for pair := range slices.Chunk(moved, 2) {
-		if e.comm.Rank() != 0 {
-			_ = e.store.Fail(e.followIndex(pair[0], pair[1])) // all ranks hear of it at the next exchange
+// oneBlock reports whether a fragment's data is one range of its tile, in order.
+func (f *fragment) oneBlock() bool {
+	next := -1
+	for r := range f.eachRun() {
+		if next >= 0 && r.Offset != next || r.Count > 1 && r.OffsetStep != r.Len {
+			return false
 		}
+		next = r.Offset + r.Len*r.Count
 	}
-	return nil
-}
-
-func (e *Engine) enter(all [][]chunkRecord) (moved []int, err error) {
-	var d *Dataset
-	var edited []*Dataset
-	for _, records := range all {
-		for _, r := range records {
-			if d == nil || d.addr != r.Dataset {
-				if d, err = e.at(r.Dataset); err != nil {
-					return nil, err
-				}
-				if err := d.change(); err != nil {
-					return nil, err
-				}
-				if !d.reindex.Load() {
-					edited = append(edited, d)
-				}
-			}
-			if err := d.record(d.tileAt(r.Key), chunkindex.Entry{Addr: r.Addr, Size: r.Size, Mask: uint32(r.Mask)}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	for _, d := range edited {
-		if err := d.writeIndex(); err != nil {
-			return nil, err
-		}
-		moved = append(moved, d.addr, d.layout.Addr)
-	}
-	return moved, e.store.Offer()
-}
-
-// followIndex opens the index that the committer has written for a dataset.
-func (e *Engine) followIndex(dataset, addr int) error {
-	d, err := e.at(dataset)
-	if err != nil {
-		return err
-	}
-	layout := *d.layout
-	if layout.Index != format.BTreeV2 {
-		layout = chunkindex.NewLayout(d.tile, d.size)
-	}
-	layout.Addr = addr
-	if err := d.change(); err != nil {
-		return err
-	}
-	return d.openIndex(layout)
+	return next >= 0
 }

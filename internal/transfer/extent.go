@@ -202,6 +202,9 @@ func (e *Engine) Append(d *Dataset, r *Request, c *Call) (start int, err error) 
 		defer d.mu.Unlock()
 		rows, row, err = d.prepareAppend(&j, r)
 	}
+	if !e.alone() {
+		e.comm.Record("append to", c.Names, e.opts.FileID, nil)
+	}
 	totals, before, logged := [1]int{rows}, [1]int{rows}, [1]int{e.log.bytes}
 	if e.alone() {
 		before[0] = 0
@@ -252,6 +255,9 @@ func (d *Dataset) prepareAppend(j *job, r *Request) (rows, row int, err error) {
 		return 0, 0, invalid("the rows go at the end, so At does not apply")
 	}
 	n, err := d.bindMemory(j, r, true)
+	if err == nil {
+		err = j.cancelled() // before the rows are there
+	}
 	if err != nil {
 		return 0, 0, err
 	}

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/h5/h5/space"
 	"github.com/h5/h5/vfs"
@@ -10,7 +11,7 @@ import (
 // throughView, on all ranks, hands a job on contiguous data to the storage as collective calls,
 // each of bounded size.
 func (x *exchange) throughView(file vfs.Collective, j *job) error {
-	const mostBytes, mostExtents = 4 * roundBytes, 1 << 19
+	const mostBytes, mostExtents = 2 * roundBytes, 1 << 17
 	d, s := j.d, x.e.store
 	var parts []space.Part
 	switch n, _ := d.bytes(); {
@@ -27,6 +28,7 @@ func (x *exchange) throughView(file vfs.Collective, j *job) error {
 	w.take(j)
 	var extents []vfs.Extent
 	var data []byte
+	done, straight := 0, j.dense && j.plan == nil // the caller's bytes are the extents', end to end
 	for {
 		more := [...]int{len(parts)}
 		x.fail(j.cancelled())
@@ -34,12 +36,21 @@ func (x *exchange) throughView(file vfs.Collective, j *job) error {
 			return err
 		}
 		n, bytes := 0, 0
-		for extents = extents[:0]; n < len(parts) && bytes < mostBytes && len(extents) < mostExtents; n++ {
+		for extents = extents[:0]; n < len(parts) && len(extents) < mostExtents; n++ {
+			if n > 0 && bytes+parts[n].Len()*d.size > mostBytes {
+				break
+			}
 			extents = w.appendExtents(extents, &parts[n])
 			bytes += parts[n].Len() * d.size
 		}
-		batch, packed := parts[:n], sized(&data, bytes)
-		parts = parts[n:]
+		var packed []byte
+		batch := parts[:n]
+		if parts = parts[n:]; !straight {
+			packed = sized(&data, bytes)
+		} else if bytes > 0 {
+			batch, packed = nil, unsafe.Slice((*byte)(unsafe.Add(j.base, done)), bytes)
+			done += bytes
+		}
 		if j.write {
 			if x.fail(w.moveAllPacked(batch, packed)); x.err != nil {
 				extents, packed = nil, nil

@@ -7,20 +7,32 @@ import (
 
 	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/store"
+	"github.com/h5/h5/space"
 	"github.com/h5/h5/vfs"
 )
 
-// logLimit is how many bytes of fragments a rank keeps in memory. The rest wait in a scratch file.
-const logLimit = 24 << 20
+const (
+	// logLimit is how many bytes of fragments a rank keeps in memory. The rest wait in a scratch file.
+	logLimit = 16 << 20
+	// leastSpill is the size of fragment that is worth a write to that file. Smaller ones wait to grow.
+	leastSpill = 2 << 10
+)
 
 // writeLog holds a rank's independent writes to tiles that need an owner, until the ranks next meet.
 type writeLog struct {
 	mu      sync.Mutex
-	tiles   map[tileID][]fragment // in the order written
+	tiles   map[tileID]*tileLog
 	count   int
 	bytes   int // in memory
 	scratch vfs.File
 	spilled int64
+}
+
+// tileLog is guarded by its tile's lock.
+type tileLog struct {
+	fragments []fragment // in the order written
+	size      int        // of them all
+	squeezed  int        // size after the last squeeze
 }
 
 func (l *writeLog) find(d *Dataset, key int) []fragment {
@@ -29,39 +41,126 @@ func (l *writeLog) find(d *Dataset, key int) []fragment {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.tiles[tileID{d.addr, key}]
-}
-
-// add appends a fragment to a tile whose lock the caller holds.
-func (l *writeLog) add(d *Dataset, key int, f fragment) error {
-	// Heap addresses are rewritten in memory before they leave, so such fragments stay there.
-	if l.full(f.size()) && !d.hasHeap {
-		if err := l.spill(d.e.store, &f); err != nil {
-			return d.e.store.Fail(err)
-		}
+	if t := l.tiles[tileID{d.addr, key}]; t != nil {
+		return t.fragments
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.tiles == nil {
-		l.tiles = map[tileID][]fragment{}
-	}
-	id := tileID{d.addr, key}
-	if f.encoded {
-		for _, old := range l.tiles[id] {
-			l.bytes -= len(old.runs) + len(old.data) + chunkOverhead
-		}
-		l.tiles[id] = nil
-	}
-	l.tiles[id] = append(l.tiles[id], f)
-	l.count++
-	l.bytes += len(f.runs) + len(f.data) + chunkOverhead
 	return nil
 }
 
-func (l *writeLog) full(n int) bool {
+// add logs a write to a tile whose lock the caller holds.
+func (l *writeLog) add(d *Dataset, key int, f fragment) error {
+	l.mu.Lock()
+	id := tileID{d.addr, key}
+	t := l.tiles[id]
+	if t == nil {
+		if l.tiles == nil {
+			l.tiles = map[tileID]*tileLog{}
+		}
+		t = new(tileLog)
+		l.tiles[id] = t
+	}
+	l.count++
+	l.mu.Unlock()
+
+	if f.encoded {
+		l.dropFrom(t, 0)
+	}
+	err := l.append(d, t, f)
+	// An owner gets all of a tile's fragments at once, so rewrites must not pile up.
+	if err == nil && !d.hasHeap && t.size > max(roundBytes/2, 2*d.tileBytes(), 2*t.squeezed) {
+		err = l.squeeze(d, t)
+	}
+	return d.e.store.Fail(err)
+}
+
+// charge adds to the bytes in memory, and reports whether they are over the limit.
+func (l *writeLog) charge(n int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.bytes+n > logLimit && n > chunkOverhead
+	l.bytes += n
+	return l.bytes > logLimit
+}
+
+func (l *writeLog) dropFrom(t *tileLog, first int) {
+	for _, f := range t.fragments[first:] {
+		t.size -= f.size()
+		l.charge(-len(f.runs) - len(f.data) - chunkOverhead)
+	}
+	t.fragments = slices.Delete(t.fragments, first, len(t.fragments))
+}
+
+// append joins a fragment to a small one of the same epoch before it, or else puts it after that.
+func (l *writeLog) append(d *Dataset, t *tileLog, f fragment) error {
+	n := f.size()
+	t.size += n
+	last := len(t.fragments) - 1
+	if last >= 0 && t.fragments[last].joins(&f) {
+		before := &t.fragments[last]
+		before.runs, before.data = append(before.runs, f.runs...), append(before.data, f.data...)
+	} else {
+		t.fragments, last, n = append(t.fragments, f), last+1, n+chunkOverhead
+	}
+	// Heap addresses are rewritten in memory before they leave, so such fragments stay there.
+	newest := &t.fragments[last]
+	if full := l.charge(n); !full || d.hasHeap || newest.size() < leastSpill {
+		return nil
+	}
+	n = newest.size()
+	l.charge(-n)
+	err := l.spill(d.e.store, newest)
+	t.size += newest.size() - n
+	return err
+}
+
+func (f *fragment) joins(next *fragment) bool {
+	return f.epoch == next.epoch && !f.encoded && f.spill.Length == 0 && f.size() < leastSpill
+}
+
+// squeeze rewrites a tile's fragments without the elements that later ones replace.
+func (l *writeLog) squeeze(d *Dataset, t *tileLog) error {
+	first := 0
+	if t.fragments[0].encoded {
+		first = 1
+	}
+	var kept []fragment                                                  // one for each epoch
+	tile, writer := make([]byte, d.tileBytes()), make([]int32, d.volume) // an index in kept, plus one
+	for _, f := range t.fragments[first:] {
+		if err := l.recall(&f); err != nil {
+			return err
+		}
+		if len(kept) == 0 || kept[len(kept)-1].epoch != f.epoch {
+			kept = append(kept, fragment{epoch: f.epoch})
+		}
+		f.copyTo(tile, d.size)
+		for r := range f.eachRun() {
+			for block := range r.Count {
+				for i := range r.Len {
+					writer[r.Offset+block*r.OffsetStep+i] = int32(len(kept))
+				}
+			}
+		}
+	}
+	for lo, hi := 0, 0; lo < len(writer); lo = hi {
+		for hi < len(writer) && writer[hi] == writer[lo] {
+			hi++
+		}
+		if writer[lo] > 0 {
+			f := &kept[writer[lo]-1]
+			f.runs = appendRun(f.runs, space.Run{Offset: lo, Len: hi - lo, Count: 1})
+			f.data = append(f.data, tile[lo*d.size:hi*d.size]...)
+		}
+	}
+	l.dropFrom(t, first)
+	for _, f := range kept {
+		if f.runs == nil {
+			continue
+		}
+		if err := l.append(d, t, f); err != nil {
+			return err
+		}
+	}
+	t.squeezed = t.size
+	return nil
 }
 
 func (l *writeLog) spill(s *store.Store, f *fragment) (err error) {
@@ -91,17 +190,6 @@ func (l *writeLog) recall(f *fragment) error {
 	}
 	*f = in.fragment()
 	return nil
-}
-
-// recallAll returns copies of fragments, all in memory.
-func (l *writeLog) recallAll(fragments []fragment) ([]fragment, error) {
-	fragments = slices.Clone(fragments)
-	for i := range fragments {
-		if err := l.recall(&fragments[i]); err != nil {
-			return nil, err
-		}
-	}
-	return fragments, nil
 }
 
 func (l *writeLog) clear() { l.tiles, l.count, l.bytes, l.spilled = nil, 0, 0, 0 }

@@ -1,11 +1,11 @@
 package transfer
 
 import (
+	"maps"
 	"math/bits"
 	"slices"
 	"sort"
 	"sync"
-	"sync/atomic"
 )
 
 const (
@@ -25,9 +25,8 @@ type reservation struct {
 	first, count int // tile keys
 	addr, size   int // of the first chunk
 
-	once    sync.Once
-	written []atomic.Uint64 // a bit for each chunk that this rank has touched since the last Settle
-	any     atomic.Bool
+	mu      sync.Mutex
+	written map[int]uint64 // a bit for each chunk that this rank has touched since the last Settle
 }
 
 type reservations struct {
@@ -40,7 +39,7 @@ type reservations struct {
 func (d *Dataset) chunkCount() (int, bool) {
 	grid := make([]int, len(d.shape))
 	for i, n := range d.shape {
-		grid[i] = (n + d.tile[i] - 1) / d.tile[i]
+		grid[i] = n/d.tile[i] + min(n%d.tile[i], 1)
 	}
 	return Volume(grid, 1)
 }
@@ -92,17 +91,18 @@ func (d *Dataset) touch(key int) {
 		return
 	}
 	r := d.reserved(key)
-	r.once.Do(func() { r.written = make([]atomic.Uint64, (r.count+63)/64) })
-	r.written[(key-r.first)/64].Or(1 << ((key - r.first) % 64))
-	if !r.any.Load() {
-		r.any.Store(true)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.written == nil {
+		r.written = map[int]uint64{}
 	}
+	r.written[key/64] |= 1 << (key % 64)
 }
 
 // touched returns how many reservations hold chunks that the index lacks.
 func (all *reservations) touched() (n int) {
 	for _, r := range all.all {
-		if r.any.Load() {
+		if r.written != nil {
 			n++
 		}
 	}
@@ -112,14 +112,12 @@ func (all *reservations) touched() (n int) {
 // takeTouched calls fn for each chunk that this rank has touched, and forgets them.
 func (all *reservations) takeTouched(fn func(r *reservation, key int)) {
 	for _, r := range all.all {
-		if !r.any.Swap(false) {
-			continue
-		}
-		for i := range r.written {
-			for word := r.written[i].Swap(0); word != 0; word &= word - 1 {
-				fn(r, r.first+64*i+bits.TrailingZeros64(word))
+		for _, i := range slices.Sorted(maps.Keys(r.written)) {
+			for word := r.written[i]; word != 0; word &= word - 1 {
+				fn(r, 64*i+bits.TrailingZeros64(word))
 			}
 		}
+		r.written = nil
 	}
 }
 

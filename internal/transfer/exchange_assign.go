@@ -1,0 +1,130 @@
+package transfer
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+)
+
+// directory returns the rank that knows who has a stake in a tile. Neighbouring tiles share one,
+// which makes an aggregator's file domains long and keeps a rank's messages few.
+func (x *exchange) directory(d *Dataset, key int, aggregator func(int) int) int {
+	if x.aggregators == 0 {
+		const neighbours = 16
+		return int(uint(d.addr>>8+key/neighbours) % uint(x.e.comm.Size()))
+	}
+	grid := x.e.windows()
+	if key >= firstWindow {
+		return aggregator((key - firstWindow) / grid.perDomain % x.aggregators)
+	}
+	if d.tileBytes() >= grid.domain {
+		return aggregator(key % x.aggregators)
+	}
+	offset := key * d.tileBytes()
+	if r := d.reserved(key); r != nil {
+		offset = x.e.store.Base() + r.addr + (key-r.first)*r.size
+	}
+	return aggregator(int(uint(offset) / uint(grid.domain) % uint(x.aggregators)))
+}
+
+type claim struct {
+	id          tileID
+	rank, bytes int
+}
+
+// assign finds every tile's owner, and fills the backlog.
+func (x *exchange) assign() error {
+	var aggregator func(int) int
+	if x.aggregators > 0 {
+		aggregator = x.e.comm.Aggregators(x.aggregators)
+	}
+	out := outbox{}
+	for _, id := range slices.SortedFunc(maps.Keys(x.stakes), tileID.compare) {
+		s := x.stakes[id]
+		rank := x.directory(s.d, id.key, aggregator)
+		out[rank] = appendInts(out[rank], id.dataset, id.key, s.bytes)
+	}
+	in, err := x.send(out)
+	if err != nil {
+		return err
+	}
+	var claims []claim
+	for _, m := range in {
+		for in := (wire{m.Data}); len(in.b) > 0; {
+			claims = append(claims, claim{in.tileID(), m.Rank, in.int()})
+		}
+	}
+	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(a.id.compare(b.id), a.rank-b.rank) })
+
+	out = outbox{}
+	for len(claims) > 0 {
+		n := x.sharers(claims)
+		owner := x.owner(claims[:n])
+		b := appendInts(out[owner], claims[0].id.dataset, claims[0].id.key, n)
+		for _, c := range claims[:n] {
+			b = appendInts(b, c.rank, c.bytes)
+		}
+		out[owner], claims = b, claims[n:]
+	}
+	if in, err = x.send(out); err != nil {
+		return err
+	}
+	for _, m := range in {
+		for in := (wire{m.Data}); len(in.b) > 0; {
+			x.addTask(&in)
+		}
+	}
+	slices.SortFunc(x.backlog, func(a, b *task) int { return a.id.compare(b.id) })
+	return nil
+}
+
+// sharers returns how many of the first claims make one task. A write has one for each tile. A tile
+// that many ranks read has several, or its owner would hold a copy of it for each of them.
+func (x *exchange) sharers(claims []claim) int {
+	room := math.MaxInt
+	if !x.writing {
+		room = max(roundBytes, 2*x.datasets[claims[0].id.dataset].tileBytes())
+	}
+	for n, c := range claims {
+		if room -= c.bytes; c.id != claims[0].id || n > 0 && room < 0 {
+			return n
+		}
+	}
+	return len(claims)
+}
+
+// owner picks the rank with the largest stake. Equal stakes take turns from tile to tile.
+func (x *exchange) owner(claims []claim) int {
+	if x.aggregators > 0 {
+		return x.e.comm.Rank()
+	}
+	turn := claims[0].id.key % len(claims)
+	best := claims[turn]
+	for i := range claims {
+		if c := claims[(turn+i)%len(claims)]; c.bytes > best.bytes {
+			best = c
+		}
+	}
+	return best.rank
+}
+
+func (x *exchange) addTask(in *wire) {
+	t := &task{id: in.tileID()}
+	for range in.int() {
+		if rank, bytes := in.int(), in.int(); rank != x.e.comm.Rank() {
+			t.peers, t.cost = append(t.peers, rank), t.cost+bytes
+		} else {
+			t.own = x.stakes[t.id]
+		}
+	}
+	if t.d = x.datasets[t.id.dataset]; t.d == nil { // named by another rank's log
+		var err error
+		if t.d, err = x.e.at(t.id.dataset); err != nil {
+			x.fail(err)
+			return
+		}
+	}
+	t.missing, t.cost = len(t.peers), max(t.cost, t.d.tileBytes())+chunkOverhead
+	x.backlog = append(x.backlog, t)
+}
