@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"testing"
@@ -71,11 +72,12 @@ type Runtime struct {
 }
 
 // The runtimes. StandardABI is MPICH through its library for the MPI-5 ABI, and OpenMPI4 is Debian's.
+// Open MPI 5 maps by slot, since by core it may put every rank on the first of two hosts.
 var (
 	Goroutines  = Runtime{Name: "goroutines"}
 	MPICH       = hydra("mpich", nil)
 	StandardABI = hydra("mpi5-abi", []string{"mpich", "lib", "libmpi_abi.so.1"})
-	OpenMPI5    = openMPI("openmpi5", []string{"ompi5", "bin", "mpirun"}, "--prtemca", "plm_ssh_agent")
+	OpenMPI5    = openMPI("openmpi5", []string{"ompi5", "bin", "mpirun"}, "--map-by", "slot:oversubscribe", "--prtemca", "plm_ssh_agent")
 	OpenMPI4    = openMPI("openmpi4", []string{"/usr/bin/mpirun.openmpi"}, "--mca", "plm_rsh_agent")
 )
 
@@ -211,8 +213,11 @@ func (r Runtime) Exec(t testing.TB, ranks int, program string, args ...string) R
 	if err != nil && !errors.As(err, new(*exec.ExitError)) {
 		t.Fatalf("%s: %v\n%s", cmd, err, output)
 	}
-	return Result{err != nil, string(output)}
+	return Result{err != nil, harmlessRace.ReplaceAllString(string(output), "")}
 }
+
+// harmlessRace is what Open MPI's launcher prints if its remote shell starts before it has set the process group.
+var harmlessRace = regexp.MustCompile(`(?m)^.* plm:[rs]sh: Warning: setpgid.*\n`)
 
 func (r Runtime) launcherPath(t testing.TB) string {
 	t.Helper()
