@@ -19,6 +19,9 @@ type site struct {
 	dir     string
 	storage vfs.FS // nil for the default
 	driver  string
+
+	histories  int  // of the property suite
+	incoherent bool // only a collective call on the file orders the writes of two ranks
 }
 
 func (s site) path(c *comm.Comm, name string) string {
@@ -42,7 +45,12 @@ func (u unmapped) Open(path string, mode vfs.Mode) (vfs.File, error) {
 // everywhere runs a suite on each rank count, with and without mappings, and has libhdf5 judge it.
 func everywhere(t *testing.T, suite func(*comm.Comm, site), rankCounts ...int) {
 	dir := t.TempDir()
-	for _, s := range []site{{dir, nil, "posix"}, {dir, unmapped{vfs.OS()}, "unmapped"}} {
+	histories := 60
+	if testing.Short() {
+		histories = 12
+	}
+	for _, s := range []site{{driver: "posix"}, {storage: unmapped{vfs.OS()}, driver: "unmapped"}} {
+		s.dir, s.histories = dir, histories
 		for _, ranks := range rankCounts {
 			onRanks(t, ranks, func(c *comm.Comm) { suite(c, s) })
 		}
@@ -98,7 +106,9 @@ func sortedPairs[V any](m map[string]V) func(func(string, V) bool) {
 	}
 }
 
-func TestIrregularSelectionsAgreeInEveryMode(t *testing.T) { everywhere(t, irregularSuite, 1, 2, 3, 4, 7) }
+func TestIrregularSelectionsAgreeInEveryMode(t *testing.T) {
+	everywhere(t, irregularSuite, 1, 2, 3, 4, 7)
+}
 
 func irregularSuite(c *comm.Comm, s site) {
 	const rows, band, fill, lead = 24, 12, -7, 5

@@ -19,11 +19,10 @@ func TestTransfersAgreeWithAPlainArray(t *testing.T) { everywhere(t, propertySui
 // propertySuite runs random histories of transfers. Every rank draws the same numbers, so each
 // knows what the others write and keeps the whole model.
 func propertySuite(c *comm.Comm, s site) {
-	const histories = 60
 	path := s.path(c, "property")
 	f := must(h5.Create(path, s.options(c)...))
-	for seed := range histories {
-		h := history{c: c, Rand: rand.New(rand.NewPCG(uint64(seed), uint64(c.Size()))), name: "d" + strconv.Itoa(seed)}
+	for seed := range s.histories {
+		h := history{c: c, site: s, Rand: rand.New(rand.NewPCG(uint64(seed), uint64(c.Size()))), name: "d" + strconv.Itoa(seed)}
 		h.create(f, seed%20 == 0)
 		for range 6 {
 			switch h.IntN(8) {
@@ -53,6 +52,7 @@ func propertySuite(c *comm.Comm, s site) {
 type history struct {
 	*rand.Rand
 	c     *comm.Comm
+	site  site
 	d     *h5.Dataset
 	name  string
 	about string
@@ -206,7 +206,11 @@ func (h *history) write() {
 		mode = h5.TransferOption{}
 	}
 	salt := h.Int32N(1 << 20)
-	try(h.c.Barrier()) // after the others' earlier reads and writes
+	if h.site.incoherent { // after the others' earlier reads and writes
+		try(h.d.File().WriteAll(nil))
+	} else {
+		try(h.c.Barrier())
+	}
 	for rank := range h.c.Size() {
 		sel, offsets := h.selection(h.shape)
 		length, memory, at := h.memory(len(offsets))
