@@ -306,3 +306,18 @@ func FuzzAttributes(f *testing.F) {
 		try(file.Close())
 	})
 }
+
+func TestAQueryFindsParticlesThatWereMovedInPlace(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f.h5")
+	onRanks(t, 1, func(c *comm.Comm) {
+		f := open(c, path, h5hut.WriteOnly)
+		try(f.SetStep(0))
+		try(f.SetNumParticlesIn(2, domain.Line(0, 2)))
+		try(h5hut.WriteParticles(f, particles(0, 2)))
+		equal(must(h5hut.ReadParticlesIn[particle](f, domain.Line(50, 1))), nil)
+		try(f.SetNumParticles(2))
+		try(h5hut.WriteData(f, "px", []float32{50, 51}))
+		equal(len(must(h5hut.ReadParticlesIn[particle](f, domain.Line(50, 1)))), 2)
+		try(f.Close())
+	})
+}

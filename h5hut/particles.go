@@ -3,6 +3,7 @@ package h5hut
 import (
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/domain"
@@ -53,7 +54,7 @@ func (w *writing) column(name string, t dtype.Type) (*h5.Dataset, error) {
 	case w.step == nil:
 		return nil, errNoStep
 	}
-	// Ranks may differ in whether they have a view; the transfer shares that with the others.
+	// A rank that passed (-1,-1) to SetView has no view, but still joins the others' write.
 	if !view.set && view.total == 0 {
 		return nil, invalid("no view is set; call SetNumParticles first")
 	}
@@ -188,13 +189,20 @@ func (f *File) ParticlePiece(name string) (domain.Piece, error) {
 }
 
 // ReadParticlesIn returns as structs the particles of every writer whose box overlaps region, and
-// reads no others; without an index, that is all of them. It is local and ignores the view.
+// reads no others; unless the datasets share an index, that is all of them. It is local and ignores the view.
 func ReadParticlesIn[T any](f *File, region Box) ([]T, error) {
 	columns, err := domain.Columns[T]()
 	if err = errors.Join(err, region.Check()); err != nil {
 		return nil, f.done("query", f.inStep(""), err)
 	}
 	piece, err := f.ParticlePiece(columns[0].Name)
+	for i := 1; err == nil && i < len(columns); i++ {
+		// A dataset that was rewritten on its own may have moved the particles out of their boxes.
+		var other domain.Piece
+		if other, err = f.ParticlePiece(columns[i].Name); !slices.Equal(other.Index, piece.Index) {
+			piece.Box, piece.Index = Everywhere, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
