@@ -1,6 +1,7 @@
 package h5
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -28,6 +29,7 @@ func (f *File) CheckContext(ctx context.Context, progress func(bytes int)) iter.
 			yield(errNoHandle)
 			return
 		}
+		ctx := cmp.Or(ctx, context.Background())
 		var faults []verify.Fault
 		err := f.view("check", func(*object.Node) error {
 			faults = verify.File(ctx, f.file.store, f.file.engine, progress)

@@ -134,6 +134,7 @@ func applyCopyOptions(src *file, opts []CopyOption) (o copyOptions) {
 	if o.Context == nil {
 		o.Context = context.Background()
 	}
+	o.Enter = src.checkDepth
 	o.Candidates = func(dir, name string) []string { return candidates(disk{}, []string{dir}, name) }
 	if lost := o.salvage; lost != nil {
 		o.Lost = func(path string, err error) { lost(src.wrap("read", path, err)) }

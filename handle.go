@@ -24,15 +24,19 @@ func (f *file) handle(node *object.Node, path string) handle {
 	return handle{file: f, ref: node.Ref(), addr: node.Addr(), path: path}
 }
 
-// Path returns the path by which the object was opened or created.
 func (h *handle) Path() string { return h.path }
 
-// Ref returns a reference to the object, to be stored in a dataset or attribute of the same file.
-// Two handles of one file have equal references if they are of the same object.
 func (h *handle) Ref() dtype.Ref { return dtype.Ref{Addr: h.addr} }
 
-// File returns the file that holds the object.
-func (h *handle) File() *File { return &File{h.file.root} }
+func (h *handle) File() *File { return &File{h.shared().root} }
+
+// shared returns the handle's file, or an empty one if it has none.
+func (h *handle) shared() *file {
+	if h.file == nil {
+		return new(file)
+	}
+	return h.file
+}
 
 // node returns the object's current state. The caller holds the gate.
 func (h *handle) node() (*object.Node, error) {

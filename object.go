@@ -43,6 +43,9 @@ func (at place) object(path string) (Object, error) {
 	h := at.file.handle(at.node, path)
 	switch at.node.Kind() {
 	case object.KindGroup:
+		if err := at.file.checkDepth(path); err != nil {
+			return nil, err
+		}
 		return &Group{h}, nil
 	case object.KindDataset:
 		d, err := at.dataset(path)
@@ -71,7 +74,7 @@ func (g *Group) OpenObject(path string) (o Object, err error) {
 // reference holds no name. The reference's Region or Attr, if any, is the caller's to apply.
 // Another file is found as for an external link.
 func (f *File) Deref(ref dtype.Ref) (o Object, err error) {
-	err = f.view("follow a reference in", func(*object.Node) error {
+	err = orNone(f).view("follow a reference in", func(*object.Node) error {
 		if ref.Addr <= 0 {
 			return errs.New(fs.ErrNotExist, "the reference is null")
 		}
@@ -97,7 +100,12 @@ type Datatype struct {
 }
 
 // Type returns the type.
-func (t *Datatype) Type() dtype.Type { return t.t }
+func (t *Datatype) Type() dtype.Type {
+	if t == nil {
+		return nil
+	}
+	return t.t
+}
 
 // CommitType stores t under a name. Give the result to Committed for a dataset to share it.
 func (g *Group) CommitType(path string, t dtype.Type) (committed *Datatype, err error) {

@@ -1,8 +1,6 @@
 package h5
 
 import (
-	"cmp"
-
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/store"
 	"github.com/h5/h5/vfs"
@@ -54,19 +52,3 @@ func MaxWriters(n int) FileOption { return func(o *fileOptions) { o.maxWriters =
 
 // UserBlock makes Create start the file with data, padded to a power of two of at least 512 bytes.
 func UserBlock(data []byte) FileOption { return func(o *fileOptions) { o.UserBlock = data } }
-
-// Limits bound what a file can make h5 do. Past one, a call fails at once with ErrLimit.
-// A zero field keeps its default.
-type Limits struct {
-	ChunkBytes int // of a chunk that must be held in memory whole; 2 GiB
-	ReadBytes  int // that Read and ReadAttr allocate for their result; 16 GiB
-	LinkChain  int // soft and external links followed in one path; 64
-	OpenFiles  int // other files that stay open, as those do that a link or reference has led to; 4096
-}
-
-// WithLimits replaces the default limits.
-func WithLimits(l Limits) FileOption { return func(o *fileOptions) { o.limits = l } }
-
-func (l Limits) withDefaults() Limits {
-	return Limits{cmp.Or(l.ChunkBytes, 2<<30), cmp.Or(l.ReadBytes, 16<<30), cmp.Or(l.LinkChain, 64), cmp.Or(l.OpenFiles, 4096)}
-}

@@ -55,7 +55,8 @@ func TwoPhase(aggregators int) TransferOption { return mode(transfer.TwoPhase, a
 // Clamp stores a number that does not fit as the nearest that does, rather than failing with ErrRange.
 func Clamp() TransferOption { return TransferOption{kind: optionClamp} }
 
-// Context stops the transfer when ctx is done. A write may then be partly made; Abort drops it.
+// Context stops the transfer when ctx is done. A write may then be partly made. Abort drops it,
+// unless it was over contiguous data that had been flushed.
 func Context(ctx context.Context) TransferOption {
 	return TransferOption{kind: optionContext, value: ctx}
 }

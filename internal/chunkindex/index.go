@@ -117,6 +117,7 @@ func (d *dataset) openSource() (source, error) {
 	}
 	switch d.layout.Index {
 	case format.BTreeV1:
+		d.store.Distrust()
 		return openV1(d), nil
 	case format.SingleChunk, format.Implicit:
 		return openImplicit(d)

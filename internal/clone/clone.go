@@ -35,6 +35,8 @@ type Options struct {
 	Context context.Context
 	// Candidates lists where a file that one in dir names may be.
 	Candidates func(dir, name string) []string
+	// Enter says why a group of the source is out of reach, if it is.
+	Enter func(path string) error
 
 	// These may be nil.
 	Keep     func(path string) bool
@@ -176,6 +178,9 @@ func (t *tree) surveyLinks(group *item) error {
 		return err
 	}
 	node, err := t.from.Graph.Node(group.addr)
+	if err == nil {
+		err = t.Enter(group.path)
+	}
 	var links []format.Link
 	if err == nil {
 		tracked, _, _ := node.Tracked() // if it fails, so does the listing that it is about

@@ -122,7 +122,7 @@ func (d *Dataset) chunkProbes(found Findings, yield func(probe) bool) bool {
 			continue
 		}
 		found.Allocated("chunk", chunk.Addr, chunk.Size)
-		if !d.within(chunk.Tile) || !d.hasHeap && !d.filtered(chunk.Tile) {
+		if !d.within(chunk.Tile) || !d.hasHeap && (d.e.PointersOnly || !d.filtered(chunk.Tile)) {
 			found.Checked(chunk.Size)
 		} else if !yield(probe{d, chunk, found}) {
 			return false

@@ -28,6 +28,7 @@ type Dataset struct {
 	desc       *object.Dataset // as loaded; shape, start, compact and index say what has changed
 	size       int             // of an element
 	hasHeap    bool
+	vast       bool // the elements are too many to number
 	fill       fillValue
 
 	// mu is held shared by transfers, and exclusively to change the shape or to allocate.
@@ -66,6 +67,9 @@ func Volume(dims []int, factor int) (int, bool) {
 
 func (e *Engine) load(node *object.Node) (*Dataset, error) {
 	desc, err := node.Dataset()
+	if err == nil {
+		err = e.checkElement(desc.Type.Size())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +78,8 @@ func (e *Engine) load(node *object.Node) (*Dataset, error) {
 		size: desc.Type.Size(), hasHeap: dtype.HasHeap(desc.Type),
 		shape: desc.Space.Dims, start: format.Undefined, fill: fillOf(desc),
 	}
+	_, numbered := Volume(d.shape, 1)
+	d.vast = !numbered
 	switch l := desc.Layout; l.Class {
 	case format.Chunked:
 		err = d.loadChunked()
@@ -164,7 +170,7 @@ func (d *Dataset) bytes() (int, error) {
 func (d *Dataset) key(tile []int) int {
 	key := 0
 	for i, t := range tile {
-		key = key*((d.shape[i]+d.tile[i]-1)/d.tile[i]) + t
+		key = key*((d.shape[i]-1)/d.tile[i]+1) + t
 	}
 	return key
 }
@@ -173,7 +179,7 @@ func (d *Dataset) key(tile []int) int {
 func (d *Dataset) tileAt(key int) []int {
 	tile := make([]int, len(d.tile))
 	for i := len(tile) - 1; i > 0; i-- {
-		n := (d.shape[i] + d.tile[i] - 1) / d.tile[i]
+		n := (d.shape[i]-1)/d.tile[i] + 1
 		tile[i], key = key%n, key/n
 	}
 	if len(tile) > 0 {

@@ -160,6 +160,7 @@ type heapView struct {
 	reader *heap.GlobalReader
 	writer *heap.GlobalWriter
 	stored int // a collection known to be in the file
+	tally  heapTally
 
 	bulk    bool // the write is large
 	alike   bool // every rank puts the same data
@@ -179,7 +180,11 @@ func (v *heapView) Get(addr, index int) ([]byte, error) {
 	if v.reader == nil {
 		v.reader = v.heaps.readers.Get().(*heap.GlobalReader)
 	}
-	return v.reader.Get(addr, index)
+	data, err := v.reader.Get(addr, index)
+	if v.tally.untold += len(data); v.tally.untold >= tallyBytes && err == nil {
+		err = v.tally.check(v.heaps.store.Size())
+	}
+	return data, err
 }
 
 func (v *heapView) Put(data []byte) (addr, index int, err error) {

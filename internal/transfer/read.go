@@ -103,7 +103,7 @@ func (w *worker) readFiltered(p *piece, entry chunkindex.Entry) error {
 	if tile := w.e.decoded.find(d, entry); tile != nil {
 		return w.move(p, tile, 0)
 	}
-	if err := d.holdable(); err != nil {
+	if err := d.decodable(entry); err != nil {
 		return err
 	}
 	if p.covers(d.volume) && w.j.plan == nil && w.j.dense {

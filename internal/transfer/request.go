@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/h5/h5/internal/convert"
@@ -70,6 +71,7 @@ type job struct {
 
 	ctx    context.Context
 	report *Report
+	tally  *atomic.Int64 // of the bytes that its workers take from the heaps; may be nil
 
 	// For the sources of a virtual dataset.
 	elem  reflect.Type
@@ -182,6 +184,7 @@ func (d *Dataset) prepare(j *job, r *Request, write bool) error {
 	j.linear = true
 	if j.file, j.hasFile = r.File, r.HasFile; r.HasFile && j.n > 0 {
 		j.first, j.linear = r.File.Contiguous(d.shape)
+		j.linear = j.linear && !d.vast
 	}
 	if err := d.checkStorage(); err != nil || !write {
 		return err
@@ -192,7 +195,7 @@ func (d *Dataset) prepare(j *job, r *Request, write bool) error {
 // checkStorage holds the stored sizes against the shape.
 func (d *Dataset) checkStorage() error {
 	class := d.desc.Layout.Class
-	if d.desc.Space.Null || class != format.Compact && (class != format.Contiguous || d.start == format.Undefined) {
+	if d.desc.Space.Null || class != format.Compact && d.start == format.Undefined && len(d.desc.External) == 0 {
 		return nil
 	}
 	n, err := d.bytes()
@@ -201,7 +204,7 @@ func (d *Dataset) checkStorage() error {
 		return err
 	case class == format.Compact && len(d.compact) < n:
 		return errs.Corrupt("its header holds %d bytes of data, where the shape needs %d", len(d.compact), n)
-	case class == format.Contiguous && d.e.store.Writable():
+	case d.start != format.Undefined && d.e.store.Writable():
 		return d.e.store.Check(d.start, n) // a write past the end would land in later allocations
 	}
 	return nil
@@ -216,6 +219,13 @@ func (d *Dataset) checkWrite(j *job) error {
 		return errs.Unsupported("its data is in external files; make an editable copy with h5 repack")
 	case j.n == 0:
 		return nil
+	case d.vast:
+		return errs.Limit("a shape of %v has more than the 2^62 elements that can be written", d.shape)
+	case d.start != format.Undefined:
+		n, _ := d.bytes() // checkStorage has
+		if err := d.e.store.CheckOverwrite(d.start, n); err != nil {
+			return err
+		}
 	}
 	if d.pipeline != nil {
 		if err := d.pipeline.CanEncode(); err != nil {

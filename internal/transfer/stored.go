@@ -35,7 +35,7 @@ func (d *Dataset) checkEntry(c chunkindex.Chunk) error {
 
 // loadWhole returns a stored tile in w's own buffer.
 func (w *worker) loadWhole(d *Dataset, c chunkindex.Chunk) ([]byte, error) {
-	if err := d.holdable(); err != nil {
+	if err := d.decodable(c.Entry); err != nil {
 		return nil, err
 	}
 	data := sized(&w.tile, d.tileBytes())

@@ -50,13 +50,13 @@ func (w *worker) take(j *job) {
 	}
 	if j.plan != nil {
 		w.needEnv()
-		w.heap.bulk = j.n >= bulkElements
+		w.heap.bulk, w.heap.tally.total = j.n >= bulkElements, j.tally
 	}
 }
 
 func (w *worker) needEnv() {
 	if w.env.Heap == nil {
-		w.heap = heapView{heaps: &w.e.heaps}
+		w.heap = heapView{heaps: &w.e.heaps, tally: heapTally{repeat: w.e.opts.Limits.Repeat}}
 		w.env = w.e.env(&w.heap)
 	}
 }
@@ -199,6 +199,9 @@ func (j *job) eachPart(fn func(*worker, *space.Part) error) error {
 	cores := min(d.e.cores, total/leastShare)
 	limit := min(max(j.n*d.size/(8*d.e.cores), leastShare), mostShare)
 	selection := j.selection()
+	if d.hasHeap && cores > 1 {
+		j.tally = new(atomic.Int64)
+	}
 	return share(d.e, cores, j, j.report, func(yield func([]space.Part) bool) {
 		var batch []space.Part
 		effort := 0

@@ -43,6 +43,9 @@ func (c *checker) checkAllocations() {
 	var furthest allocation
 	for _, a := range c.allocations {
 		if a.addr < furthest.end {
+			if c.shared != nil {
+				c.shared(a.addr, min(a.end, furthest.end))
+			}
 			a.owner.Fault(errs.Corrupt("%s at %#x overlaps %s of %s at %#x", a.what, a.addr,
 				furthest.what, cmp.Or(furthest.owner.path(), "the file"), furthest.addr))
 		}

@@ -24,6 +24,9 @@ import (
 // mostFaults is how many faults of one object are told one by one.
 const mostFaults = 100
 
+// mostNames is how many of the last names in a path are told.
+const mostNames = 64
+
 // Fault is something wrong with the object at Path, or with the file if that is empty.
 type Fault struct {
 	Path string
@@ -35,6 +38,7 @@ type checker struct {
 	graph    *object.Graph
 	engine   *transfer.Engine
 	progress func(bytes int)
+	shared   func(addr, end int) // of an audit
 
 	subjects []*subject // in the order met; the first is the file
 	byAddr   map[int]*subject
@@ -60,8 +64,14 @@ type subject struct {
 
 // File checks what is published in the file of an engine. progress may be called concurrently.
 func File(ctx context.Context, s *store.Store, e *transfer.Engine, progress func(bytes int)) []Fault {
-	c := &checker{store: s, progress: progress, byAddr: map[int]*subject{}, collections: map[int]*subject{}}
+	return (&checker{store: s, progress: progress}).run(ctx, e)
+}
+
+func (c *checker) run(ctx context.Context, e *transfer.Engine) []Fault {
+	s := c.store
+	c.byAddr, c.collections = map[int]*subject{}, map[int]*subject{}
 	c.engine, c.graph = e.Published()
+	c.engine.PointersOnly = c.shared != nil
 	file := &subject{c: c, count: -1}
 	c.subjects = append(c.subjects, file)
 	super := s.Superblock()
@@ -123,6 +133,10 @@ func (o *subject) path() string {
 	}
 	var names []string
 	for ; o.parent != nil; o = o.parent {
+		if len(names) == mostNames {
+			names = append(names, "...")
+			break
+		}
 		names = append(names, o.name)
 	}
 	slices.Reverse(names)
