@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -13,11 +12,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
-	"github.com/h5/h5/comm/mpi"
 )
-
-// mostRanks bounds --ranks, each of which holds all of the file's metadata.
-const mostRanks = 1024
 
 func repackCommand() *cobra.Command {
 	var flags repackFlags
@@ -43,9 +38,6 @@ One rank uses all cores. Under mpirun or srun, the job's processes are the ranks
   mpirun -n 64 h5 repack --compress gzip in.h5 out.h5`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if ranks < 1 || ranks > mostRanks {
-				return usagef("--ranks %d is not between 1 and %d", ranks, mostRanks)
-			}
 			rules, err := flags.parse()
 			if err != nil {
 				return err
@@ -89,22 +81,7 @@ func repack(job copyJob, rules *repackRules, ranks int, verbose bool) error {
 		}
 		return err
 	}
-	switch {
-	case mpi.Launched():
-		mpi.Main(ranks, rank)
-	case ranks == 1:
-		return rank(comm.Self())
-	}
-	// Ctrl-C reaches the ranks through the copy, so that they end together and clean up.
-	var first error // which says the same as the job's error, without naming a rank
-	err := comm.Run(context.WithoutCancel(job.cmd.Context()), ranks, func(c *comm.Comm) error {
-		err := rank(c)
-		if c.Rank() == 0 {
-			first = err
-		}
-		return err
-	})
-	return cmp.Or(first, err)
+	return runRanks(job.cmd, ranks, rank)
 }
 
 // copyJob copies a whole file to an output.

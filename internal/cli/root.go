@@ -30,6 +30,7 @@ var commands = []func() *cobra.Command{
 	repackCommand,
 	checkCommand,
 	viewCommand,
+	seriesCommand,
 	benchCommand,
 }
 
