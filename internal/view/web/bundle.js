@@ -13,6 +13,7 @@ const changes = [
   [/JSON\.parse\((?=new TextDecoder)/g, 'parseExact('],
   [/JSON\.stringify\(/g, 'stringifyExact('],
   [/new Set\(\[\s*"npy",\s*"tiff"\s*\]\)/g, 'new Set()'], // downloads that the server would have to make
+  [/\(\["npy", "csv"\],/g, '([],'], // its CSV would let a spreadsheet run text as a formula
 ];
 
 function adapt({ path }) {
