@@ -56,7 +56,7 @@ func checkKept(t *testing.T, source, result string) {
 				got.domain = want.domain
 			}
 			if !reflect.DeepEqual(got, want) {
-				t.Errorf("%s in %s, step %d of %s:\n got %.200v\nwant %.200v", r.Name, to.Convention, number, source, got, want)
+				t.Errorf("%s in %s, step %d of %s:\n got %.200s\nwant %.200s", r.Name, to.Convention, number, source, fmt.Sprint(got), fmt.Sprint(want))
 			}
 		}
 	}

@@ -162,15 +162,21 @@ func (s *Step) Names() []string {
 }
 
 // Record looks up a record by its name, or else by the name that it had before it was converted.
-// If there is none, the error is fs.ErrNotExist.
+// The "meshes/" or "particles/" of openPMD may be left out. If there is none, the error is fs.ErrNotExist.
 func (s *Step) Record(name string) (*Record, error) {
 	if i := slices.IndexFunc(s.entries, func(e entry) bool { return e.name == name }); i >= 0 {
 		return s.load(s.entries[i])
 	}
+	var aliased *Record
 	for _, e := range s.entries {
-		if r, err := e.load(); err == nil && (r.first.name == name || slices.Contains(r.aliases, name)) {
+		if r, err := e.load(); err == nil && r.first.name == name {
 			return r, nil
+		} else if err == nil && aliased == nil && slices.Contains(r.aliases, name) {
+			aliased = r
 		}
+	}
+	if aliased != nil {
+		return aliased, nil
 	}
 	return nil, s.series.wrap("read", errs.New(fs.ErrNotExist, "step %d has no record %s among %s", s.Number, name, some(s.Names())))
 }

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -29,6 +30,10 @@ func (w h5hutWriter) begin(step int) (*h5.Group, error) {
 }
 
 func (w h5hutWriter) create(step *h5.Group, columns []*column) error {
+	// A name that needs no change must not be taken by one that does.
+	slices.SortStableFunc(columns, func(a, b *column) int {
+		return cmp.Compare(len(a.first.name)-len(a.quantity), len(b.first.name)-len(b.quantity))
+	})
 	particles, taken := ofKind(columns, Particles), names{fieldsGroup: true}
 	several := len(groupBy(particles, func(c *column) string { return c.species })) > 1
 	for _, c := range particles {
@@ -76,7 +81,10 @@ func (w h5hutWriter) createField(step *h5.Group, name string, components []*colu
 	for i, c := range components {
 		own, known := c.attrs, name+"/"+strconv.Itoa(i)
 		if len(components) == 1 {
-			attrs, own, known = slices.Concat(own, attrs), nil, name
+			known = name
+		}
+		if len(components) == 1 && c.holder == "" {
+			attrs, own = own, nil // H5hut looks for attributes only on the field
 		}
 		if err := w.createDataset(g, strconv.Itoa(i), known, c, own); err != nil {
 			return err
