@@ -16,6 +16,14 @@ func (e *Engine) Commit(op, name string, closing bool) error {
 	if err := c.Agree(op, name, s.FinishWrites(closing), nil, nil); err != nil {
 		return err
 	}
+	for _, dataset := range e.graph.Removed() {
+		e.reservations.drop(s, dataset)
+	}
+	if closing {
+		e.reservations.prune(s, 0)
+	} else {
+		e.reservations.prune(s, keptReservations)
+	}
 	var err error
 	if c.Rank() == 0 {
 		e.heaps.writeShared()

@@ -85,7 +85,9 @@ func (e *Engine) OpenSource(node *object.Node) (*Dataset, error) {
 	if !e.store.Writable() {
 		return e.load(node)
 	}
-	if desc, err := node.Dataset(); err != nil || desc.Layout.Class == format.Contiguous &&
+	if desc, err := node.Dataset(); err != nil {
+		return nil, err
+	} else if desc.Layout.Class == format.Contiguous &&
 		desc.Layout.Addr != format.Undefined && !dtype.HasHeap(desc.Type) {
 		return e.load(node) // nothing about it can change, so its handles need share nothing
 	}
@@ -148,7 +150,6 @@ func (e *Engine) Reset() {
 	e.forgetDatasets()
 	e.decoded.clear()
 	e.heaps.reset()
-	e.reservations.prune()
 }
 
 // Close releases the log.

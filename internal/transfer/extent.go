@@ -30,7 +30,6 @@ func (e *Engine) Create(desc *object.Dataset, sparse bool) (*object.Node, error)
 	if e.alone() || l.Class != format.Chunked {
 		return node, nil
 	}
-	e.reservations.drop(node.Addr()) // of a removed dataset that had this address
 	d, err := e.Open(node)
 	if err == nil && !sparse {
 		d.reserve(0, 0)
@@ -79,7 +78,7 @@ func (d *Dataset) Resize(shape []int) error {
 	if err := e.Settle(); err != nil {
 		return err
 	}
-	e.reservations.drop(d.addr)
+	e.reservations.drop(e.store, d.addr)
 	d, err := e.at(d.addr)
 	if err == nil {
 		err = d.change()

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sort"
 	"sync"
+
+	"github.com/h5/h5/internal/store"
 )
 
 const (
@@ -27,6 +29,7 @@ type reservation struct {
 
 	mu      sync.Mutex
 	written map[int]uint64 // a bit for each chunk that this rank has touched since the last Settle
+	entered map[int]uint64 // on the committer, a bit for each whose space the index has taken over
 }
 
 type reservations struct {
@@ -121,21 +124,55 @@ func (all *reservations) takeTouched(fn func(r *reservation, key int)) {
 	}
 }
 
+// enter notes that the index has taken a chunk at addr.
+func (d *Dataset) enter(tile []int, addr int) {
+	if d.e.alone() {
+		return
+	}
+	key := d.key(tile)
+	if r := d.reserved(key); r != nil && addr == r.addr+(key-r.first)*r.size {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.entered == nil {
+			r.entered = map[int]uint64{}
+		}
+		r.entered[(key-r.first)/64] |= 1 << ((key - r.first) % 64)
+	}
+}
+
+// giveBack frees the space of the chunks that settled reservations never received.
+func giveBack(s *store.Store, list []*reservation) {
+	for _, r := range list {
+		next := 0
+		for _, i := range slices.Sorted(maps.Keys(r.entered)) {
+			for word := r.entered[i]; word != 0; word &= word - 1 {
+				taken := 64*i + bits.TrailingZeros64(word)
+				s.Free(r.addr+next*r.size, (taken-next)*r.size)
+				next = taken + 1
+			}
+		}
+		s.Free(r.addr+next*r.size, (r.count-next)*r.size)
+	}
+}
+
 // drop gives up a settled dataset's reservations.
-func (all *reservations) drop(dataset int) {
+func (all *reservations) drop(s *store.Store, dataset int) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byDataset[dataset] != nil {
+		giveBack(s, all.byDataset[dataset])
 		delete(all.byDataset, dataset)
 		all.all = slices.DeleteFunc(all.all, func(r *reservation) bool { return r.dataset == dataset })
 	}
 }
 
-func (all *reservations) prune() {
-	if len(all.all) <= keptReservations {
+// prune gives up all but the newest reservations, which are settled.
+func (all *reservations) prune(s *store.Store, kept int) {
+	if len(all.all) <= kept {
 		return
 	}
-	all.all = slices.Clone(all.all[len(all.all)-keptReservations:])
+	giveBack(s, all.all[:len(all.all)-kept])
+	all.all = slices.Clone(all.all[len(all.all)-kept:])
 	clear(all.byDataset)
 	for _, r := range all.all {
 		all.byDataset[r.dataset] = append(all.byDataset[r.dataset], r)

@@ -299,6 +299,7 @@ func (d *Dataset) record(tile []int, entry chunkindex.Entry) error {
 	if err != nil {
 		return chunkError(tile, entry, err)
 	}
+	d.enter(tile, entry.Addr)
 	d.dropped(old, entry.Addr)
 	return nil
 }
