@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/h5/h5"
+	"github.com/h5/h5/comm"
 	"github.com/h5/h5/vfs"
 )
 
@@ -28,6 +29,11 @@ func TestHistoriesAgreeWithTheModel(t *testing.T) {
 			state := h.states[done]
 			if done++; done%4 == 0 { // a reader at every commit would hide faults in what is cached
 				try(exhibit{"commit", path, state, state}.verify())
+			}
+		}
+		r.before = func(c *comm.Comm, step int) {
+			if step > 0 && (h.ops[step-1].Kind == "flush" || h.ops[step-1].Kind == "reopen") {
+				_ = c.Barrier() // nothing is overwritten in place while rank 0 looks; a failure ends the next op too
 			}
 		}
 		if err := r.onRanks(t.Context(), ranks, h.ops); err != nil {
@@ -166,11 +172,23 @@ func TestAFlushMakesTheNameOfAnUnsyncedFileDurable(t *testing.T) {
 	}
 }
 
+// watched notes whether a removal failed. That alone is tried again, since Windows wants the file closed first.
+type watched struct {
+	*vfs.Faulty
+	removalFailed bool
+}
+
+func (w *watched) Remove(path string) error {
+	err := w.Faulty.Remove(path)
+	w.removalFailed = w.removalFailed || errors.Is(err, vfs.ErrInjected)
+	return err
+}
+
 // failing plays a history on a storage that arrange has made to fail, and admits what is left.
-func failing(c *court, h *history, ranks int, what string, arrange func(*vfs.Faulty)) (*vfs.Faulty, error) {
+func failing(c *court, h *history, ranks int, what string, arrange func(*vfs.Faulty)) (*watched, error) {
 	disk, done := vfs.Memory(), 0
-	storage := vfs.NewFaulty(disk)
-	arrange(storage)
+	storage := &watched{Faulty: vfs.NewFaulty(disk)}
+	arrange(storage.Faulty)
 	err := replay{path: name, opts: []h5.FileOption{h5.Storage(storage)}, committed: func() { done++ }}.onRanks(c.t.Context(), ranks, h.ops)
 	if done > 0 {
 		c.admitImage(h.exhibit(fmt.Sprintf("%s on %d ranks (%v)", what, ranks, err), name, done), disk)
@@ -189,7 +207,7 @@ func TestEveryFailedCallIsReturnedAndHarmless(t *testing.T) {
 				try(err)
 				break
 			}
-			if !errors.Is(err, vfs.ErrInjected) {
+			if !errors.Is(err, vfs.ErrInjected) && (err != nil || !storage.removalFailed) {
 				c.fail(fmt.Errorf("%s on %d ranks, but the result is: %w", what, ranks, err))
 			}
 		}

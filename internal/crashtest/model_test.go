@@ -82,6 +82,8 @@ type objectView struct {
 	Links  map[string]string // "#number", "soft path" or "external file path"
 	Shape  []int
 	Digest string // "?" if the reader lacks a filter
+
+	unlinked bool // a committed type that has no name may live on for its datasets
 }
 
 func (got objectView) equal(want objectView) bool {
@@ -112,8 +114,8 @@ func (got view) between(before, after view) error {
 		return fmt.Errorf("object %d is\n%+v, but was\n%+v and becomes\n%+v", id, o, old, next)
 	}
 	for id := range before {
-		_, stays := after[id]
-		if _, found := got[id]; stays && !found {
+		next, stays := after[id]
+		if _, found := got[id]; stays && !next.unlinked && !found {
 			return fmt.Errorf("object %d is lost", id)
 		}
 	}
@@ -201,10 +203,12 @@ func (m model) dangles() bool {
 }
 
 func (m model) view() view {
-	v := view{}
-	for id := range m.paths(0) {
-		o := m[id]
-		seen := objectView{Attrs: map[string]string{}, Links: maps.Clone(o.links), Shape: o.shape}
+	v, paths := view{}, m.paths(0)
+	for id, o := range m {
+		if paths[id] == "" && o.kind != "type" {
+			continue
+		}
+		seen := objectView{Attrs: map[string]string{}, Links: maps.Clone(o.links), Shape: o.shape, unlinked: paths[id] == ""}
 		for name, a := range o.attrs {
 			seen.Attrs[name] = digest(valuesOf(a.elem, a.codes))
 		}

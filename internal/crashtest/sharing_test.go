@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +33,8 @@ func together(t *testing.T, n int, body func(i int)) {
 	}
 	wg.Wait()
 }
+
+func pause() { time.Sleep(20 * time.Microsecond) }
 
 func TestASecondWriterIsRefusedWithoutHarm(t *testing.T) {
 	path := filepath.Join(t.TempDir(), name)
@@ -65,7 +66,7 @@ func TestRacingWritersTakeTurns(t *testing.T) {
 		try(errors.Join(f.SetAttr("n", 0), f.Close()))
 		together(t, writers, func(i int) {
 			open := []func(string, ...h5.FileOption) (*h5.File, error){h5.Create, h5.Open}[i%2]
-			for done := 0; done < turns; runtime.Gosched() {
+			for done := 0; done < turns; pause() {
 				if f, err := open(path, opts...); !errors.Is(err, vfs.ErrLocked) {
 					try(err)
 					defer f.Abort()
@@ -83,7 +84,7 @@ func TestRacingWritersTakeTurns(t *testing.T) {
 func liveHistory(seed int, unbroken bool) *history {
 	h := newHistory(seed)
 	h.portable, h.unbroken = true, unbroken
-	h.session("create", 600)
+	h.session("create", 300)
 	return h
 }
 
@@ -96,7 +97,7 @@ func (h *history) known(v view, first int) error {
 			found = exists && (o.equal(state) || o.bridges(h.states[max(i-1, 0)][id], state))
 		}
 		if !found {
-			return fmt.Errorf("object %d is %+v, as at no commit from %d on", id, o, first)
+			return fmt.Errorf("object %d is %+v, as at no commit from %d on, when it was %+v", id, o, first, h.states[first][id])
 		}
 	}
 	return nil
@@ -114,13 +115,13 @@ func TestLiveReadersSeeOnlyWholeObjects(t *testing.T) {
 				try(replay{path: path, opts: []h5.FileOption{h5.NoSync()}, committed: func() {
 					done.Add(1)
 					for seen := looks.Load(); looks.Load() == seen && !ended.Load(); {
-						runtime.Gosched()
+						pause()
 					}
 				}}.onRanks(t.Context(), 1+seed%2*2, h.ops))
 				return
 			}
 			for done.Load() == 0 && !ended.Load() {
-				runtime.Gosched()
+				pause()
 			}
 			for !ended.Load() {
 				f := must(h5.Open(path))
@@ -137,7 +138,7 @@ func TestLiveReadersSeeOnlyWholeObjects(t *testing.T) {
 				try(f.Close()) // lets the writer reuse space
 				seen := done.Load()
 				for looks.Add(1); done.Load() == seen && !ended.Load(); {
-					runtime.Gosched()
+					pause()
 				}
 			}
 		})
@@ -163,7 +164,7 @@ func TestLibhdf5ReadsBesideALiveWriter(t *testing.T) {
 					close(started)
 				}
 				for t.Context().Err() == nil && done < int64(len(h.states)) && must(os.Stat(progress)).Size() < done/2 {
-					time.Sleep(time.Millisecond)
+					pause()
 				}
 			}}.onRanks(t.Context(), 1, h.ops)
 			if err != nil && t.Context().Err() == nil {

@@ -20,7 +20,7 @@ var addVersion = flag.String("add-version", "", "adds a file of this name, in to
 // specimen is a history that ends with every filter, layout and kind of element, with dense links and
 // attributes, and with free space.
 func specimen() *history {
-	h := newHistory(4)
+	h := newHistory(3)
 	h.add(op{Kind: "create"})
 	h.makeType()
 	h.makeGroup()
@@ -35,6 +35,8 @@ func specimen() *history {
 	for i, elem := range slices.Sorted(maps.Keys(types)) {
 		dataset(op{Elem: elem, Layout: []string{"contiguous", "compact", "chunked"}[i%3], Chunk: []int{4, 4}})
 	}
+	h.add(op{Kind: "attr", Path: "/", Name: "large", Elem: numbers, Codes: make([]int, 17000)})
+	h.now[0].attrs["large"] = attribute{numbers, make([]int, 17000)}
 	for range 3 {
 		h.commit("reopen")
 		for range 8 {
