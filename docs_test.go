@@ -16,8 +16,8 @@ import (
 	"testing"
 )
 
-// A fragment in the docs may use these packages, the module's public ones, the names below, and whatever
-// the blocks above it on its page declare.
+// A fragment in the docs may use these packages, the module's public ones, the names below, whatever the
+// blocks above it on its page declare, and Go declarations in the page's <!-- given: ... --> comments.
 var fragmentImports = []string{
 	"bytes", "context", "errors", "fmt", "io", "io/fs", "log", "math", "net/http", "os", "slices", "strings", "time",
 }
@@ -34,23 +34,12 @@ var (
 
 	path, url  string
 	rank, step int
-	seed       uint64
-
-	field, rho           []float64
-	particles, electrons []Electron
-	topology             domain.Vec
-	global, mine, box    domain.Box
-
-	writeCheckpoints, restart func(vfs.FS)
 )
-
-type Electron struct{ X, Y, Z float64 }
-type Origin struct{ Rank int }
-type delta struct{ filter.Codec }
 `
 
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
+	givenNames  = regexp.MustCompile(`(?ms)^<!-- given:(.*?)-->`)
 	codeSpan    = regexp.MustCompile("`[^`\n]*`")
 	linkTarget  = regexp.MustCompile(`\]\(([^)\s:]+)\)`) // without a scheme
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
@@ -71,6 +60,9 @@ func pageText(page string) string {
 func pageCode(page string, imports []string) (programs []string, fragments string) {
 	text := pageText(page)
 	var declarations, statements, closing string
+	for _, given := range givenNames.FindAllStringSubmatch(text, -1) {
+		declarations += given[1] + "\n"
+	}
 	for _, at := range fencedBlock.FindAllStringSubmatchIndex(text, -1) {
 		if text[at[2]:at[3]] != "go" {
 			continue
