@@ -15,7 +15,7 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true] # h5 --version prints the tag
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *program
@@ -34,7 +34,7 @@ archives:
       - "*.md"
       - docs
       - examples/heat/main.go
-      - src: .licenses/**/{LICENSE,LICENCE,NOTICE,PATENTS}*
+      - src: .licenses/**/{LICENSE,License,COPYING,NOTICE,PATENTS}*
         dst: licenses
       - src: .licenses/go.txt
         dst: licenses/go.txt
