@@ -1,6 +1,7 @@
 package series
 
 import (
+	"math"
 	"reflect"
 	"slices"
 
@@ -65,13 +66,17 @@ func (all attributes) without(names ...string) attributes {
 // numbers returns nil unless the attribute holds real numbers.
 func (a attribute) numbers() (numbers []float64) {
 	for i := 0; a.Data != nil && isReal(a.Type) && i < a.len(); i++ {
-		element := reflect.ValueOf(a.Data).Index(i)
-		if !element.CanConvert(reflect.TypeFor[float64]()) {
-			return nil
-		}
-		numbers = append(numbers, element.Convert(reflect.TypeFor[float64]()).Float())
+		numbers = append(numbers, asFloat(reflect.ValueOf(a.Data).Index(i)))
 	}
 	return numbers
+}
+
+// asFloat returns NaN for what is not one of Go's real numbers.
+func asFloat(number reflect.Value) float64 {
+	if to := reflect.TypeFor[float64](); number.CanConvert(to) {
+		return number.Convert(to).Float()
+	}
+	return math.NaN()
 }
 
 // number returns otherwise unless the attribute holds one real number.

@@ -2,6 +2,7 @@ package series
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -95,14 +96,12 @@ func (v *conversion) carryRoot(from, to *h5.File) (changed attributes, err error
 	for _, a := range attrs {
 		if before, seen := v.rooted[a.name]; !seen {
 			fresh, v.rooted[a.name] = append(fresh, a), a
-		} else if !reflect.DeepEqual(a, before) && !(slices.ContainsFunc(a.numbers(), isNaN) && slices.ContainsFunc(before.numbers(), isNaN)) {
+		} else if fmt.Sprint(a.Data) != fmt.Sprint(before.Data) {
 			changed = append(changed, a)
 		}
 	}
 	return changed, v.carry(to, fresh)
 }
-
-func isNaN(x float64) bool { return x != x }
 
 // carryPatches keeps openPMD's particle patches, which hold as long as the particles keep their order.
 func (v *conversion) carryPatches(from, to *h5.Group, columns []*column) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/openpmd"
 	"github.com/h5/h5/series"
 	"github.com/h5/h5/splash"
 )
@@ -78,7 +79,7 @@ func TestTruncateDropsTheStepsFromOneOn(t *testing.T) {
 }
 
 type xdmfItem struct {
-	Format     string `xml:",attr"`
+	Function   string `xml:",attr"`
 	Dimensions string `xml:",attr"`
 	Text       string `xml:",chardata"`
 }
@@ -113,11 +114,28 @@ func TestXDMFPlacesEachFileOfASet(t *testing.T) {
 	steps, leftOut := describe(t, dir+"serial", dir+"sub")
 	last := steps[1].Grid[3]
 	got := []string{steps[1].Time.Value, last.Topology.Dimensions, last.Geometry[0].Text, last.Attribute[0].DataItem.Dimensions, last.Attribute[0].DataItem.Text}
-	if want := []string{"10", "2 4 6", "0 203 103", "3 5", "../serial_1_1_0.h5:/data/10/rho"}; !slices.Equal(got, want) {
+	if want := []string{"10", "2 4 6", "0 203 103", "1 3 5", "../serial_1_1_0.h5:/data/10/rho"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if !slices.Equal(leftOut, []string{"rho_ref", "rho_region", "particles/id"}) {
 		t.Errorf("left out %v", leftOut)
+	}
+}
+
+func TestXDMFAddsOffsetsToPositions(t *testing.T) {
+	dir := t.TempDir()
+	s := try(openpmd.Create(dir+"/in.h5", openpmd.Options{File: noSync}))
+	e := try(try(s.WriteIteration(0, openpmd.Clock{})).CreateSpecies("e", 1, openpmd.Region{}))
+	x, cell := openpmd.Values("x", []float32{1}), openpmd.Values("x", []int32{2})
+	x.UnitSI, cell.UnitSI = 1e-6, 0.5
+	must(e.WriteRecord(openpmd.Record{Name: "position", Components: []openpmd.Component{x, openpmd.Values("y", []float32{3})}}))
+	must(e.WriteRecord(openpmd.Record{Name: "positionOffset", Components: []openpmd.Component{cell, openpmd.Constant("y", -100)}}))
+	must(s.Close())
+	steps, _ := describe(t, dir+"/in.h5", dir)
+	for axis, want := range []string{"($0 * 0.000002 + $1) * 0.5 + 0", "$0 * 1 + (0 - 100)", "$0 * 0 + 0"} {
+		if got := steps[0].Grid[0].Geometry[axis].Function; got != want {
+			t.Errorf("axis %d: got %s, want %s", axis, got, want)
+		}
 	}
 }
 

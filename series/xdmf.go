@@ -5,8 +5,11 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/h5/h5"
@@ -229,40 +232,35 @@ func (x *xdmf) particles(columns []*column, piece int) []node {
 }
 
 // coordinate adds up a position and its offset, each in its unit. Either may be nil; some is any stored column.
-func (x *xdmf) coordinate(piece int, some *column, terms ...*column) node {
-	var items []node
-	var sum []string
-	shift := 0.0
-	for _, c := range terms {
-		if c == nil {
-			continue
-		}
-		unit := c.attr("unitSI").number(1)
-		if c.constant != nil {
-			value, err := Read[float64](Part{Box: domain.Line(0, 1).Shift(c.Domain.Offset), Len: 1, record: c.Record, piece: &c.Pieces[0]})
-			if x.err = cmp.Or(x.err, err); err == nil {
-				shift += unit * value[0]
-			}
-			continue
-		}
-		sum, items = append(sum, fmt.Sprintf("($%d * %s)", len(items), decimal(unit))), append(items, x.item(c, piece))
+func (x *xdmf) coordinate(piece int, some, at, offset *column) node {
+	formula, unit, items := "$0", 0.0, []node{x.item(some, piece)}
+	if at != nil {
+		unit, items[0] = at.attr("unitSI").number(1), x.item(at, piece)
 	}
-	if len(items) == 1 && shift == 0 && sum[0] == "($0 * 1)" {
+	shift := 0.0
+	if offset != nil {
+		offsetUnit := offset.attr("unitSI").number(1)
+		if offset.constant != nil {
+			shift = offsetUnit * asFloat(reflect.ValueOf(offset.constant))
+		} else if offsetUnit != 0 {
+			// Each result has the type of its left operand, and offsets are often integers.
+			formula, unit = "($0 * "+decimal(unit/offsetUnit)+" + $1)", offsetUnit
+			items = append(items, x.item(offset, piece))
+		}
+	}
+	if len(items) == 1 && unit == 1 && shift == 0 {
 		return items[0]
 	}
-	if items == nil {
-		sum, items = []string{"($0 * 0)"}, []node{x.item(some, piece)}
-	}
-	formula := strings.Join(sum, " + ") + " + " + decimal(shift)
+	formula += " * " + decimal(unit) + " + " + decimal(shift)
 	return element("DataItem", "ItemType", "Function", "Function", formula, "Dimensions", fmt.Sprint(some.Pieces[piece].Len)).with(items...)
 }
 
-// decimal spells a number for a Function, whose grammar has no sign.
+// decimal spells a number for a Function, whose grammar has neither signs nor exponents.
 func decimal(x float64) string {
 	if x < 0 {
-		return fmt.Sprintf("(0 - %v)", -x)
+		return "(0 - " + decimal(-x) + ")"
 	}
-	return fmt.Sprint(x)
+	return strconv.FormatFloat(math.Abs(x), 'f', -1, 64)
 }
 
 func (x *xdmf) attributes(columns []*column, piece int, center string) (all []node) {
@@ -279,7 +277,11 @@ func (x *xdmf) item(c *column, piece int) (item node) {
 		if near, err := filepath.Rel(x.dir, file); err == nil {
 			file = near
 		}
-		item = element("DataItem", "Format", "HDF", "NumberType", numberType(d.Type()), "Precision", fmt.Sprint(d.Type().Size()), "Dimensions", spaced(d.Shape()))
+		shape := []int{d.Len()}
+		if c.Kind == Mesh {
+			shape = c.Pieces[piece].Box.Size.Shape(3) // VTK wants as many axes as the grid has
+		}
+		item = element("DataItem", "Format", "HDF", "NumberType", numberType(d.Type()), "Precision", fmt.Sprint(d.Type().Size()), "Dimensions", spaced(shape))
 		item.Text = filepath.ToSlash(file) + ":" + d.Path()
 		return err
 	}))
