@@ -119,9 +119,6 @@ func (e *Engine) at(addr int) (*Dataset, error) {
 // the result to the object graph. It is exclusive, and makes every Dataset stale.
 func (e *Engine) Settle() error {
 	err := e.storeDirty(0)
-	if err == nil && !e.alone() {
-		err = e.store.Offer() // a write still in this rank's cache must not land in space that is reused
-	}
 	unsettled := [1]int{e.log.count + e.reservations.touched()}
 	if err := e.comm.Agree("settle writes", "", err, unsettled[:], nil); err != nil {
 		return err
