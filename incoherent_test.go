@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
@@ -43,6 +44,8 @@ type cachingFile struct {
 	size   int64
 	pages  map[int64]*[cachePage]byte
 	dirty  []vfs.Extent
+
+	lagging bool // the next Sync lets the other ranks run ahead
 }
 
 func (f *cachingFile) Coherent() bool { return false }
@@ -95,6 +98,10 @@ func (f *cachingFile) Size() (int64, error) {
 func (f *cachingFile) Sync() (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.lagging {
+		time.Sleep(5 * time.Millisecond)
+		f.lagging = false
+	}
 	for _, e := range f.dirty {
 		data := make([]byte, e.Length)
 		if err := f.visit(data, e.Offset, fromCache); err != nil {
@@ -137,6 +144,7 @@ func (f gatheringFile) WriteAll(c *comm.Comm, extents []vfs.Extent, data []byte)
 	if err != nil {
 		return err
 	}
+	f.lagging = allData != nil
 	return eachExtent(slices.Concat(allExtents...), slices.Concat(allData...), f.WriteAt)
 }
 
@@ -169,7 +177,6 @@ func visibilitySuite(c *comm.Comm, s site) {
 	f := must(h5.Create(path, s.options(c)...))
 
 	d := must(f.CreateDataset("own", dtype.Int32, []int{n}))
-	try(d.Write(make([]int32, share), mine))
 	for i, mode := range []h5.TransferOption{h5.Direct(), h5.TwoPhase(1), h5.Collective()} {
 		values := slices.Repeat([]int32{int32(i + 1)}, share)
 		try(d.Write(values, mine, mode))
@@ -177,10 +184,9 @@ func visibilitySuite(c *comm.Comm, s site) {
 	}
 
 	// A write that is still in a cache when its dataset goes must not land on the next owner of the space.
-	shrinking := must(f.CreateDataset("shrinking", dtype.Int32, []int{2, 2}, h5.MaxShape(2, 2), h5.Chunks(1, 1)))
 	try(must(f.CreateDataset("removed", dtype.Int32, []int{n})).Write(slices.Repeat([]int32{-1}, share), mine))
 	try(f.Remove("removed"))
-	try(shrinking.Resize(2, 1))
+	try(f.Flush())
 	want := countFrom(0, n)
 	for _, name := range []string{"first", "second"} {
 		assertEqual(name, must(h5.Read[int32](must(f.WriteDataset(name, want)))), want)
