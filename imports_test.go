@@ -11,7 +11,7 @@ const module = "github.com/h5/h5"
 
 // layers is the table of docs/architecture.md, top first. A package belongs to its longest prefix.
 var layers = [][]string{
-	{"/cmd", "/internal/cli", "/internal/view", "/examples", "/bench", "/internal/mpitest", "/internal/crashtest", "/internal/robusttest"},
+	{"/cmd", "/internal/cli", "/internal/view", "/examples", "/bench", "/internal/mpitest", "/internal/ranktest", "/internal/crashtest", "/internal/robusttest"},
 	{"/series"},
 	{"/splash", "/h5hut", "/openpmd"},
 	{"/domain"},

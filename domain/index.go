@@ -97,7 +97,7 @@ func (x Index) Store(o h5.Object) error {
 	if len(table) == 0 {
 		return nil
 	}
-	return o.SetAttr(IndexAttr, h5.Value{Data: table, Shape: []int{len(table) / indexWidth, indexWidth}})
+	return o.SetAttr(IndexAttr, table) // flat, since openPMD-api skips a record with a 2-D attribute
 }
 
 // LoadIndex returns the index that o holds for a dataset of the given length. That is nil if there is

@@ -93,7 +93,7 @@ with h5py.File(sys.argv[1]) as f:
         assert np.array_equal(f[name][...], want), name
     assert list(f["name"].asstr()[...]) == [f"p{i}" for i in g]
     assert np.array_equal(f["spin"][...][:, 2], g)
-    assert f.attrs["_h5_patches"].tolist() == [[0, 0, 0, 4, 1, 1, 3], [8, 0, 0, 4, 1, 1, 5], [12, 0, 0, 4, 1, 1, 2]]
+    assert f.attrs["_h5_patches"].reshape(-1, 7).tolist() == [[0, 0, 0, 4, 1, 1, 3], [8, 0, 0, 4, 1, 1, 5], [12, 0, 0, 4, 1, 1, 2]]
 `
 
 func TestStructsAreStoredAsColumnsAndFoundByRegion(t *testing.T) {

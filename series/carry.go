@@ -244,18 +244,5 @@ func (v *conversion) remember(o h5.Object, c *column, name string) error {
 	if c.Placed || c.Kind == Mesh && (at.X != 0 || at.Y != 0 || at.Z != 0 || v.Convention == H5hut && c.Dims != 3) {
 		err = errors.Join(err, o.SetAttr(domainAttr, []int{at.X, at.Y, at.Z, size.X, size.Y, size.Z, c.Dims}))
 	}
-	if v.Convention == OpenPMD {
-		o = flatAttrs{o}
-	}
 	return errors.Join(err, c.index().Store(o))
-}
-
-// flatAttrs stores a table as one row, since openPMD-api skips a record whose attribute has two dimensions.
-type flatAttrs struct{ h5.Object }
-
-func (o flatAttrs) SetAttr(name string, value any) error {
-	if table, ok := value.(h5.Value); ok {
-		value = table.Data
-	}
-	return o.Object.SetAttr(name, value)
 }
