@@ -18,7 +18,7 @@ const defaultGzipLevel = 4
 
 // A chunk is one zlib stream (RFC 1950). The one parameter is the level.
 var gzipKind = kind{
-	name: "deflate", place: placeCompress, shrinks: true,
+	name: "deflate", place: placeCompress,
 	bind: func(f Filter, _ Chunk) ([]uint32, error) {
 		level := f.param(0, defaultGzipLevel)
 		return []uint32{uint32(level)}, checkRange("level", level, 0, 9)

@@ -14,7 +14,7 @@ var lz4Framing = framing{compressor: WithLZ4, order: be, mayStore: true}
 
 // A chunk is a size header and blocks. The one parameter is the size of a block, or 0.
 var lz4Kind = kind{
-	name: "lz4", place: placeCompress, shrinks: true,
+	name: "lz4", place: placeCompress,
 	encode: func(dst, src []byte, st *stage, s *Scratch) (_ []byte, err error) {
 		if len(src) > math.MaxInt32 || len(src) == 0 {
 			return nil, errCannotEncode

@@ -80,7 +80,7 @@ func (p *Pipeline) CanEncode() error {
 }
 
 // Encode appends the stored form of the chunk raw to dst, and leaves raw unchanged. Bit i of mask
-// is set if filter i was skipped, as an optional compressor is when it would not shrink the chunk.
+// is set if filter i was skipped, as LZF or Blosc is when it would not shrink the chunk.
 func (p *Pipeline) Encode(dst, raw []byte, s *Scratch) (out []byte, mask uint32, err error) {
 	if err := p.CanEncode(); err != nil {
 		return dst, 0, err

@@ -86,15 +86,18 @@ func TestPlanesJoinIntoOneSmallZlibStream(t *testing.T) {
 	}
 }
 
-func TestOptionalCompressorsSkipChunksTheyCannotShrink(t *testing.T) {
+func TestOnlyLZFAndBloscSkipChunksTheyCannotShrink(t *testing.T) {
 	raw := make([]byte, 9000)
 	must(rand.NewChaCha8([32]byte{}).Read(raw))
 	c := Chunk{Type: dtype.Uint8, Shape: []int{len(raw)}}
-	for _, f := range []Filter{Gzip(4), Zstd(3), LZ4(), LZF(), Blosc(WithLZ4, 5, ByteShuffle)} {
-		for want, optional := range map[uint32]bool{0: false, 2: true} {
-			f.Optional = optional
+	for i, f := range []Filter{LZF(), Blosc(WithLZ4, 5, ByteShuffle), Gzip(4), Zstd(3), LZ4()} {
+		for _, optional := range []bool{false, true} {
+			var want uint32
+			if f.Optional = optional; optional && i < 2 {
+				want = 2
+			}
 			stored, back, mask := roundTrip(t, bound(c, Shuffle(), f, Fletcher32()), raw, new(Scratch))
-			if mask != want || !bytes.Equal(back, raw) || optional && len(stored) != len(raw)+4 {
+			if mask != want || !bytes.Equal(back, raw) || want != 0 && len(stored) != len(raw)+4 {
 				t.Errorf("%v, optional %v: mask %b, %d bytes", f, optional, mask, len(stored))
 			}
 		}

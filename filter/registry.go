@@ -54,9 +54,11 @@ func Register(id int, name string, codec Codec) {
 
 // A kind is the implementation of one filter.
 type kind struct {
-	name    string
-	place   int
-	shrinks bool // it is pointless on a chunk that it does not make smaller
+	name  string
+	place int
+	// shrinks lets a chunk skip a filter that does not make it smaller. It is set only where libhdf5 does
+	// the same, because libhdf5 keeps the old mask when it rewrites a chunk to the same size.
+	shrinks bool
 	trims   bool // decode only cuts src, and needs no dst
 	// bind checks the user's parameters and returns those to store. It may be nil.
 	bind func(f Filter, c Chunk) ([]uint32, error)

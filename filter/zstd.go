@@ -20,7 +20,7 @@ const (
 
 // A chunk is one frame (RFC 8878) that states its size. The one parameter is the level.
 var zstdKind = kind{
-	name: "zstd", place: placeCompress, shrinks: true,
+	name: "zstd", place: placeCompress,
 	bind: func(f Filter, _ Chunk) ([]uint32, error) {
 		level := f.param(0, defaultZstdLevel)
 		return []uint32{uint32(level)}, checkRange("level", level, minZstdLevel, maxZstdLevel)
