@@ -161,7 +161,7 @@ func TestAFlushMakesTheNameOfAnUnsyncedFileDurable(t *testing.T) {
 	disk := vfs.NewRecorder()
 	try(must(h5.Create(name, h5.Storage(disk))).Close())
 	f := must(h5.Open(name, h5.Storage(disk), h5.ReadWrite()))
-	defer f.Abort()
+	defer release(f)
 	try(f.SetAttr("a", []int32{1}))
 	try(f.Flush())
 	want := view{0: {Attrs: map[string]string{"a": digest([]int32{1})}}}

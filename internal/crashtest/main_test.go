@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/h5/h5"
 	"github.com/h5/h5/internal/mpitest"
 )
 
@@ -67,3 +68,6 @@ func caught(body func()) (err error) {
 	body()
 	return nil
 }
+
+// release lets go of a file whose outcome is of no interest, or that is closed already.
+func release(f *h5.File) { _ = f.Abort() }

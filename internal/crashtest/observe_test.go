@@ -91,7 +91,7 @@ func observe(path string, opts ...h5.FileOption) (view, error) {
 	v := view{}
 	return v, caught(func() {
 		f := must(h5.Open(path, opts...))
-		defer f.Close()
+		defer release(f)
 		try(errors.Join(slices.Collect(f.Check())...))
 		v.add(f.Group)
 	})

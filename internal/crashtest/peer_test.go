@@ -129,6 +129,27 @@ func TestCrashesSpareTheFilesOfLibhdf5(t *testing.T) {
 	})
 }
 
+// libhdf5 keeps a chunk's filter mask when it rewrites the chunk to the same size, so a chunk must
+// not skip a filter that libhdf5 would then apply.
+func TestLibhdf5OverwritesChunksThatDidNotCompress(t *testing.T) {
+	peer.Each(t, func(t *testing.T, python peer.Python) {
+		const size = 32
+		path := filepath.Join(t.TempDir(), name)
+		f := must(h5.Create(path))
+		rows := mapped(make([]int, size), func(int) []byte { return []byte("the quick brown fox jumps over a") })
+		must(f.WriteDataset("d", rows, h5.Chunks(1, size), h5.Filters(filters["gzip"]...)))
+		try(f.Close())
+		python.Run(t, `
+import sys, h5py, numpy as np
+rows = np.triu(np.tile(np.arange(32, dtype="u1"), (32, 1)))  # they compress to many sizes
+with h5py.File(sys.argv[1], "r+") as f:
+    f["d"][...] = rows
+with h5py.File(sys.argv[1], "r") as f:
+    assert np.array_equal(f["d"][...], rows)
+`, path)
+	})
+}
+
 const makeNetCDF = `
 import sys, netCDF4
 with netCDF4.Dataset(sys.argv[1], "w") as f:
@@ -166,7 +187,7 @@ func TestNetCDFAppendsToAFileThatWasEdited(t *testing.T) {
 
 	python.Run(t, appendToNetCDF, path)
 	f = must(h5.Open(path))
-	defer f.Close()
+	defer release(f)
 	try(errors.Join(slices.Collect(f.Check())...))
 	got := slices.Concat(must(h5.Read[int](must(f.OpenDataset("t")))), must(h5.Read[int](must(f.OpenDataset("added/w")))))
 	if want := []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 1, 2, 3}; !slices.Equal(got, want) {

@@ -115,7 +115,7 @@ func cramped(dir string) {
 		err := comm.Run(context.Background(), 1+round%2*2, func(c *comm.Comm) error {
 			return caught(func() {
 				f := must(h5.Create(path, h5.Parallel(c), h5.NoSync()))
-				defer f.Abort()
+				defer release(f)
 				for step := 0; ; step++ {
 					must(f.WriteDataset(strconv.Itoa(step), values(step), layout...))
 					if try(f.Flush()); c.Rank() == 0 {

@@ -59,7 +59,7 @@ func TestRacingWritersTakeTurns(t *testing.T) {
 		path, opts := filepath.Join(t.TempDir(), name), []h5.FileOption{h5.Storage(storage), h5.NoSync(), h5.ReadWrite()}
 		counter := func() int {
 			f := must(h5.Open(path, h5.Storage(storage)))
-			defer f.Close()
+			defer release(f)
 			return must(h5.ReadAttr[int](f, "n"))
 		}
 		f := must(h5.Create(path, opts...))
@@ -69,7 +69,7 @@ func TestRacingWritersTakeTurns(t *testing.T) {
 			for done := 0; done < turns; pause() {
 				if f, err := open(path, opts...); !errors.Is(err, vfs.ErrLocked) {
 					try(err)
-					defer f.Abort()
+					defer release(f)
 					try(errors.Join(f.SetAttr("n", counter()+1), f.Close()))
 					done++
 				}
@@ -125,7 +125,7 @@ func TestLiveReadersSeeOnlyWholeObjects(t *testing.T) {
 			}
 			for !ended.Load() {
 				f := must(h5.Open(path))
-				defer f.Close()
+				defer release(f)
 				for range 6 {
 					v, first := view{}, int(done.Load())-1
 					try(f.Refresh())
@@ -202,7 +202,7 @@ func TestAReaderKeepsItsViewWhileTheFileIsRewritten(t *testing.T) {
 	}
 	rewrite(0)
 	r := must(h5.Open(path))
-	defer r.Close()
+	defer release(r)
 	d := must(r.OpenDataset("d"))
 	for step := 1; step < 10; step++ {
 		if rewrite(step); step%3 == 0 {
@@ -210,7 +210,7 @@ func TestAReaderKeepsItsViewWhileTheFileIsRewritten(t *testing.T) {
 			w = must(h5.Open(path, h5.ReadWrite(), h5.NoSync()))
 		}
 	}
-	defer w.Close()
+	defer release(w)
 	if values, step := must(h5.Read[int](d)), must(h5.ReadAttr[string](d, "step")); slices.Max(values) != 0 || step != "0" {
 		t.Errorf("the reader sees values up to %d, of step %s", slices.Max(values), step)
 	}
@@ -250,7 +250,7 @@ func TestManyGoroutinesShareAFile(t *testing.T) {
 	})
 	try(f.Close())
 	f = must(h5.Open(path))
-	defer f.Close()
+	defer release(f)
 	try(errors.Join(slices.Collect(f.Check())...))
 	logged := must(h5.Read[record](must(f.OpenDataset("log"))))
 	slices.SortFunc(logged, func(a, b record) int { return int(a.N - b.N) })

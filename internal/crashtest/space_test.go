@@ -116,7 +116,7 @@ func sizeAfter(t *testing.T, disk *vfs.MemFS, ranks int, ending string, from, to
 		t.Fatal(err)
 	}
 	f := must(h5.Open(name, h5.Storage(disk)))
-	defer f.Close()
+	defer release(f)
 	try(errors.Join(slices.Collect(f.Check())...))
 	return len(must(disk.ReadFile(name)))
 }
@@ -143,7 +143,7 @@ func TestAFileRewrittenInALoopStaysBounded(t *testing.T) {
 
 func TestAReplacedAttributeNeverShowsReusedSpace(t *testing.T) {
 	f := must(h5.Create(name, h5.Storage(vfs.Memory())))
-	defer f.Close()
+	defer release(f)
 	try(errors.Join(f.SetAttr("kept", "kept"), f.Flush(), f.SetAttr("a", "first"), f.Flush()))
 	kept, first := must(f.Attr("kept")), must(f.Attr("a"))
 	for step := range 200 {

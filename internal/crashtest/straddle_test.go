@@ -72,7 +72,7 @@ func editStraddler(o h5.Object, round int) error {
 func verifyStraddlers(path string, names []string, opts ...h5.FileOption) error {
 	return caught(func() {
 		f := must(h5.Open(path, opts...))
-		defer f.Close()
+		defer release(f)
 		try(errors.Join(slices.Collect(f.Check())...))
 		for _, name := range names {
 			switch o := must(f.OpenObject(name)).(type) {

@@ -14,7 +14,11 @@ with contextlib.suppress(ImportError):
     import hdf5plugin  # noqa: F401
 
 Json = dict[str, Any]
-TYPES = {"number": np.dtype("<i4"), "text": h5py.string_dtype(), "reference": h5py.ref_dtype}
+TYPES = {
+    "number": np.dtype("<i4"),
+    "text": h5py.string_dtype(),
+    "reference": h5py.ref_dtype,
+}
 FILTERS: dict[str, Json] = {
     "": {},
     "gzip": {"compression": "gzip"},
@@ -36,19 +40,32 @@ def id_of(obj: Any) -> int:
 def digest(f: Any, values: Any, dtype: Any) -> str:
     flat = values.ravel()
     if dtype.names:
-        return crc("".join(digest(f, flat[name], dtype[name]) for name in dtype.names).encode())
+        return crc(
+            "".join(digest(f, flat[name], dtype[name]) for name in dtype.names).encode()
+        )
     if h5py.check_string_dtype(dtype):
-        return crc(b"".join((v.encode() if isinstance(v, str) else v or b"") + b";" for v in flat))
+        return crc(
+            b"".join(
+                (v.encode() if isinstance(v, str) else v or b"") + b";" for v in flat
+            )
+        )
     if h5py.check_ref_dtype(dtype):
-        return crc(np.array([id_of(f[ref]) + 1 if ref else 0 for ref in flat], "<i4").tobytes())
+        return crc(
+            np.array([id_of(f[ref]) + 1 if ref else 0 for ref in flat], "<i4").tobytes()
+        )
     if h5py.check_vlen_dtype(dtype):
-        return crc("".join(crc(np.asarray(v, "<i4").tobytes()) + ";" for v in flat).encode())
+        return crc(
+            "".join(crc(np.asarray(v, "<i4").tobytes()) + ";" for v in flat).encode()
+        )
     return crc(flat.astype("<i4").tobytes())
 
 
 def decodable(dataset: Any) -> bool:
     plist = dataset.id.get_create_plist()
-    return all(h5py.h5z.filter_avail(plist.get_filter(i)[0]) for i in range(plist.get_nfilters()))
+    return all(
+        h5py.h5z.filter_avail(plist.get_filter(i)[0])
+        for i in range(plist.get_nfilters())
+    )
 
 
 def add(f: Any, view: dict[int, Json], obj: Any) -> int:
@@ -57,7 +74,11 @@ def add(f: Any, view: dict[int, Json], obj: Any) -> int:
         return number
     attrs = obj.attrs
     seen: Json = {"Links": {}}
-    seen["Attrs"] = {name: digest(f, attrs[name], attrs.get_id(name).dtype) for name in attrs if name != "id"}
+    seen["Attrs"] = {
+        name: digest(f, attrs[name], attrs.get_id(name).dtype)
+        for name in attrs
+        if name != "id"
+    }
     view[number] = seen
     if isinstance(obj, h5py.Dataset):
         seen["Shape"] = obj.shape
@@ -69,7 +90,9 @@ def add(f: Any, view: dict[int, Json], obj: Any) -> int:
         elif kind == h5py.h5l.TYPE_SOFT:
             seen["Links"][name] = "soft " + obj.id.links.get_val(name.encode()).decode()
         else:
-            seen["Links"][name] = "external " + b" ".join(obj.id.links.get_val(name.encode())).decode()
+            seen["Links"][name] = (
+                "external " + b" ".join(obj.id.links.get_val(name.encode())).decode()
+            )
     return number
 
 
@@ -99,16 +122,30 @@ def values(f: Any, op: Json) -> Any:
 def create_dataset(f: Any, op: Json) -> Any:
     options = dict(FILTERS[op["Filter"]])
     if op["Layout"] == "chunked":
-        most = [None] * len(op["Shape"])
-        if len(most) > 1 and op["Variant"] % 2:  # one unlimited dimension has an index of its own
-            most[1] = 6  # type: ignore[call-overload]
+        # One unlimited dimension has an index of its own.
+        most = [None, 6 if op["Variant"] % 2 else None][: len(op["Shape"])]
         options.update(chunks=tuple(op["Chunk"]), maxshape=tuple(most))
     elif op["Layout"] == "compact":
         options["dcpl"] = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         options["dcpl"].set_layout(h5py.h5d.COMPACT)
-    if op["Fill"]:
+    # Without a fill value, libhdf5 shows what unchunked space held before.
+    if op["Fill"] or (op["Elem"] == "number" and op["Layout"] != "chunked"):
         options["fillvalue"] = op["Fill"]
-    return f.create_dataset(op["Path"], tuple(op["Shape"]), f[op["To"]] if op["To"] else TYPES[op["Elem"]], **options)
+    return f.create_dataset(
+        op["Path"],
+        tuple(op["Shape"]),
+        f[op["To"]] if op["To"] else TYPES[op["Elem"]],
+        **options,
+    )
+
+
+def set_attribute(obj: Any, name: str, data: Any) -> None:
+    """Unlike h5py's own, it does not rename, which upsets libhdf5 1.10's index of creation order."""
+    if name in obj.attrs:
+        del obj.attrs[name]
+    stored = h5py.h5t.py_create(data.dtype, logical=True)
+    space = h5py.h5s.create_simple(data.shape)
+    h5py.h5a.create(obj.id, name.encode(), stored, space).write(data)
 
 
 def apply(f: Any, op: Json) -> None:
@@ -123,12 +160,15 @@ def apply(f: Any, op: Json) -> None:
     elif kind in ("write", "append"):
         if kind == "append":
             f[path].resize(op["Start"][0] + op["Shape"][0], axis=0)
-        box = tuple(slice(start, start + size) for start, size in zip(op["Start"], op["Shape"], strict=True))
+        box = tuple(
+            slice(start, start + size)
+            for start, size in zip(op["Start"], op["Shape"], strict=True)
+        )
         f[path][box] = values(f, op).reshape(op["Shape"])
     elif kind == "resize":
         f[path].resize(op["Shape"])
     elif kind == "attr":
-        f[path].attrs[op["Name"]] = values(f, op)
+        set_attribute(f[path], op["Name"], values(f, op))
     elif kind == "unattr":
         del f[path].attrs[op["Name"]]
     elif kind == "hard":
@@ -161,8 +201,10 @@ def edit(turns: list[Json]) -> Json:
 def watch(job: Json) -> list[Json]:
     """Opens a file again and again, until it has a link called stop."""
     looks: list[Json] = []
-    while not looks or "stop" not in looks[-1].get("View", {}).get(0, {}).get("Links", {}):
+    links: Json = {}
+    while "stop" not in links:
         looks.append(look(job["Path"]))
+        links = looks[-1]["View"][0]["Links"] if "View" in looks[-1] else {}
         with open(job["Progress"], "ab") as progress:
             progress.write(b".")
     return looks
