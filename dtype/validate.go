@@ -78,6 +78,9 @@ func checkBits(size int, order ByteOrder, offset, precision int) error {
 	if order != LittleEndian && order != BigEndian {
 		return fmt.Errorf("%v order is not allowed here", order)
 	}
+	if size > 2*(maxBits+1)/8 {
+		return fmt.Errorf("a number of %d bytes is wider than its bits can reach", size)
+	}
 	if offset < 0 || offset > maxBits || precision < 1 || precision > maxBits || (offset+precision+7)/8 > size {
 		return fmt.Errorf("%d bits at bit %d do not fit %d bytes", precision, offset, size)
 	}

@@ -172,7 +172,7 @@ func (p *projection) index(from Selection) (err error) {
 	}
 	rows, fits := newRowReader(from)
 	if !fits || (!from.isPoints() && from.n > maxMapped) {
-		return errs.Limit("space: project: a mapping that is not in row-major order may have at most %d elements", maxMapped)
+		return errs.Limit("space: project: a mapping that is not in row-major order may have at most %d elements; transfer a part at a time", maxMapped)
 	}
 	p.order = make([]int, p.from.n)
 	rows.read(0, from.n, func(coord []int, n, pos int) {

@@ -23,10 +23,11 @@ const allowOutsideFlag = "allow-outside"
 // inputOptions returns what the shared flags ask of a file that is read.
 func inputOptions(cmd *cobra.Command) []h5.FileOption {
 	dirs, _ := cmd.Flags().GetStringArray(allowOutsideFlag) // every command inherits it
+	opts := []h5.FileOption{h5.WithLimits(cmd.Flag(limitsFlag).Value.(*limitsValue).Limits)}
 	if len(dirs) == 0 {
-		return nil
+		return opts
 	}
-	return []h5.FileOption{h5.AllowOutside(dirs...)}
+	return append(opts, h5.AllowOutside(dirs...))
 }
 
 // withFile calls use on a file or URL, opened for reading, and closes it.

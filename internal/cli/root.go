@@ -110,6 +110,7 @@ Exit status: 0 fine, 1 a difference, damage or failure, 2 wrong usage.`,
 		RunE:          needSubcommand,
 	}
 	root.PersistentFlags().StringArray(allowOutsideFlag, nil, "let external links, storage and virtual sources lead below `DIR` too")
+	root.PersistentFlags().Var(new(limitsValue), limitsFlag, "change a limit that an error names, as `NAME=N`, such as ChunkBytes=4GiB")
 	for _, command := range commands {
 		root.AddCommand(command())
 	}

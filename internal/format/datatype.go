@@ -12,6 +12,9 @@ import (
 // MaxNesting is how deep datatypes may lie within one another.
 const MaxNesting = 64
 
+// widestNumber is, in bytes, all that a 16-bit offset and precision can reach.
+const widestNumber = 16 << 10
+
 // Versions of the datatype message, by what each introduces.
 const (
 	typeOriginal = 1 + iota
@@ -48,7 +51,7 @@ func DecodeDatatype(b []byte, s Sizes) (t dtype.Type, n int, err error) {
 // datatype returns a type, which means nothing if c has failed, and the size its message states.
 func (c *Cursor) datatype(depth int) (t dtype.Type, statedSize int) {
 	if depth > MaxNesting {
-		c.Fail(errs.Limit("types are nested more than %d deep", MaxNesting))
+		c.Fail(errs.Limit("types are nested more than %d deep, which is a fixed limit", MaxNesting))
 	}
 	word := c.U32()
 	h := typeHeader{
@@ -59,7 +62,12 @@ func (c *Cursor) datatype(depth int) (t dtype.Type, statedSize int) {
 	if c.err != nil {
 		return nil, 0
 	}
-	switch class := dtype.Class(word & 0xf); class {
+	class := dtype.Class(word & 0xf)
+	if h.size > widestNumber && (class <= dtype.ClassTime || class == dtype.ClassBitfield) {
+		c.Fail(errs.Limit("a number of %d bytes is past the fixed limit of %d", h.size, widestNumber))
+		return nil, 0
+	}
+	switch class {
 	case dtype.ClassInteger:
 		t = boxInteger(c.integer(h))
 	case dtype.ClassFloat:

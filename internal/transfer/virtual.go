@@ -51,7 +51,7 @@ func (t *trail) enter(d *Dataset) (*trail, error) {
 			return nil, errs.Limit("virtual datasets form a loop")
 		}
 		if depth++; depth == maxNesting {
-			return nil, errs.Limit("virtual datasets are nested more than %d deep", maxNesting)
+			return nil, errs.Limit("virtual datasets are nested more than %d deep, which is a fixed limit", maxNesting)
 		}
 	}
 	if t == nil {
@@ -247,7 +247,7 @@ func (v *view) addNumbered(t *trail, m *format.Mapping, axis int) error {
 		}
 		start[axis] += m.Virtual.Stride[axis]
 	}
-	return errs.Limit("%s:%s stands for more than %d sources", m.File, m.Dataset, maxNumbered)
+	return errs.Limit("%s:%s stands for more than %d sources, which is a fixed limit", m.File, m.Dataset, maxNumbered)
 }
 
 // source lends a source of the trail's last dataset, if it exists.

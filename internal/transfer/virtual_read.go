@@ -107,7 +107,7 @@ func (r *virtualRead) readPatch(p *patch) (found bool, err error) {
 		}
 		n := request.File.Len()
 		if r.trail.outer != nil && r.trail.budget.Add(-int64(n)) < 0 {
-			return errs.Limit("the mappings of nested virtual datasets overlap more than %d times", rereads)
+			return errs.Limit("the mappings of nested virtual datasets overlap more than %d times, which is a fixed limit", rereads)
 		}
 		if n == r.n {
 			r.satisfied.Store(true)
