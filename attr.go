@@ -3,7 +3,6 @@ package h5
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"io/fs"
 	"iter"
 	"reflect"
@@ -64,16 +63,20 @@ func (h *handle) attribute(a *format.Attribute, drops int) Attribute {
 }
 
 func (h *handle) Attr(name string) (a Attribute, err error) {
-	err = h.view("read attribute", func(node *object.Node) error {
-		drops := h.file.graph.Drops()
-		stored, found, err := node.Attr(name)
-		if err == nil && !found {
-			err = errs.New(fs.ErrNotExist, "the attribute does not exist")
-		}
-		a = h.attribute(&stored, drops)
+	err = h.view("read attribute", func(node *object.Node) (err error) {
+		a, err = h.findAttr(node, name)
 		return err
 	})
 	return a, aboutAttr(name, err)
+}
+
+func (h *handle) findAttr(node *object.Node, name string) (Attribute, error) {
+	drops := h.file.graph.Drops()
+	stored, found, err := node.Attr(name)
+	if err == nil && !found {
+		err = errs.New(fs.ErrNotExist, "the attribute does not exist")
+	}
+	return h.attribute(&stored, drops), err
 }
 
 // aboutAttr makes an error about an object name one of its attributes.
@@ -154,15 +157,22 @@ func ReadAttr[T any](o Object, name string) (value T, err error) {
 	if handleOf(o) == nil && (o == nil || reflect.ValueOf(o).Kind() == reflect.Pointer && reflect.ValueOf(o).IsNil()) {
 		return value, errNoHandle
 	}
-	for {
+	h := handleOf(o)
+	if h == nil { // a caller's type that wraps one of ours
 		a, err := o.Attr(name)
-		if err == nil {
-			err = a.read(func() error { return a.decodeInto(reflect.ValueOf(&value).Elem()) })
-		}
-		if !errors.Is(err, errReplaced) { // by another goroutine
+		if err != nil {
 			return value, err
 		}
+		h = a.owner
 	}
+	err = h.view("read attribute", func(node *object.Node) error {
+		a, err := h.findAttr(node, name)
+		if err != nil {
+			return err
+		}
+		return a.decodeInto(reflect.ValueOf(&value).Elem())
+	})
+	return value, aboutAttr(name, err)
 }
 
 func (a *Attribute) decodeInto(v reflect.Value) error {

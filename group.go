@@ -3,7 +3,6 @@ package h5
 import (
 	"errors"
 	"io/fs"
-	"iter"
 
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
@@ -76,45 +75,4 @@ func (g *Group) RequireGroup(path string) (*Group, error) {
 		}
 	}
 	return opened, err
-}
-
-// Walk yields each object below g once, depth first, the names of a group in byte order. It follows
-// hard links only. An object that cannot be read yields an error, and the walk goes on.
-func (g *Group) Walk() iter.Seq2[Object, error] {
-	return func(yield func(Object, error) bool) {
-		if g == nil {
-			yield(nil, errNoHandle)
-			return
-		}
-		g.walk(map[int]bool{g.addr: true}, yield)
-	}
-}
-
-func (g *Group) walk(seen map[int]bool, yield func(Object, error) bool) bool {
-	links, err := g.links(ByName)
-	if err != nil {
-		return yield(nil, err)
-	}
-	for i := range links {
-		link := &links[i]
-		if link.Kind != format.Hard || seen[link.Addr] {
-			continue
-		}
-		seen[link.Addr] = true
-		var o Object
-		err := g.viewAt("open", link.Name, func(*object.Node) error {
-			node, err := g.file.graph.Node(link.Addr)
-			if err == nil {
-				o, err = place{g.file, node}.object(join(g.path, link.Name))
-			}
-			return err
-		})
-		if !yield(o, err) {
-			return false
-		}
-		if child, ok := o.(*Group); ok && !child.walk(seen, yield) {
-			return false
-		}
-	}
-	return true
 }

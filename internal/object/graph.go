@@ -44,7 +44,7 @@ type Graph struct {
 
 	extension *Node          // the superblock extension, if it is to be rewritten
 	dropped   []droppedValue // since the last commit
-	drops     int            // values dropped so far
+	drops     atomic.Int64   // values dropped so far
 
 	cacheMu    sync.Mutex
 	nodes      map[int]*Node

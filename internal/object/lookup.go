@@ -2,39 +2,39 @@ package object
 
 import "github.com/h5/h5/internal/format"
 
-// fewAttributes reads an unedited object's handful of attributes straight from its header, which
-// spares most objects a table. It reports whether that was possible.
-func (n *Node) fewAttributes(kind *tableKind, few *[maxCompact]entry) ([]entry, bool) {
-	if kind != attributeTable || n.edited {
-		return nil, false
+// inHeader reports whether a table is an unedited object's handful of attributes. They are read
+// straight from its header, which spares most objects a table.
+func (n *Node) inHeader(kind *tableKind) bool {
+	const fewMessages = 2 * maxCompact
+	if kind != attributeTable || n.edited || len(n.disk.messages) > fewMessages {
+		return false
 	}
-	if info, err := n.info(kind); err != nil || info.Heap != format.Undefined {
-		return nil, false
-	}
-	count := 0
+	info, err := n.info(kind)
+	return err == nil && info.Heap == format.Undefined
+}
+
+// eachInHeader calls fn with those attributes until it returns false.
+func (n *Node) eachInHeader(fn func(entry) bool) error {
 	for i := range n.disk.messages {
-		if m := &n.disk.messages[i]; m.is(kind.item) {
-			e, err := n.g.parse(kind, m)
-			if err != nil || count == len(few) {
-				return nil, false
+		if m := &n.disk.messages[i]; m.is(format.MsgAttribute) {
+			if e, err := n.g.parse(attributeTable, m); err != nil || !fn(e) {
+				return n.wrap(err)
 			}
-			few[count] = e
-			count++
 		}
 	}
-	return few[:count], true
+	return nil
 }
 
 // read returns the entry of a name, with nil raw if there is none.
-func (n *Node) read(kind *tableKind, name string) (entry, error) {
-	var few [maxCompact]entry
-	if all, ok := n.fewAttributes(kind, &few); ok {
-		for _, e := range all {
+func (n *Node) read(kind *tableKind, name string) (found entry, err error) {
+	if n.inHeader(kind) {
+		err = n.eachInHeader(func(e entry) bool {
 			if e.name == name {
-				return e, nil
+				found = e
 			}
-		}
-		return entry{}, nil
+			return e.name != name
+		})
+		return found, err
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -71,12 +71,18 @@ func lookup[T any](n *Node, kind *tableKind, name string, decode func(*Node, []b
 
 // decodeAll needs g.mu.
 func decodeAll[T any](n *Node, kind *tableKind, order Order, decode func(*Node, []byte) (T, error)) ([]T, error) {
-	var few [maxCompact]entry
-	all, ok := n.fewAttributes(kind, &few)
+	all := make([]entry, 0, maxCompact)
 	var err error
-	if ok {
+	if n.inHeader(kind) {
+		err = n.eachInHeader(func(e entry) bool {
+			all = append(all, e)
+			return true
+		})
 		sortEntries(all, order, true)
-	} else if all, err = n.readAll(kind, order); err != nil {
+	} else {
+		all, err = n.readAll(kind, order)
+	}
+	if err != nil {
 		return nil, err
 	}
 	values := make([]T, len(all))

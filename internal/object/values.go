@@ -28,18 +28,14 @@ func (n *Node) dropValue(raw []byte) error {
 	}
 	if g := n.g; err == nil && dtype.HasHeap(a.Type) && !dtype.HasRefs(a.Type) {
 		g.dropped = append(g.dropped, droppedValue{a.Type, a.Data})
-		g.drops++
+		g.drops.Add(1)
 	}
 	return nil
 }
 
 // Drops counts the variable-length values of attributes that have been replaced or removed. While
 // it stays the same, the heap IDs in an attribute that was looked up are good.
-func (g *Graph) Drops() int {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return g.drops
-}
+func (g *Graph) Drops() int { return int(g.drops.Load()) }
 
 // freeValues gives up the heap objects of the dropped values.
 func (c *commit) freeValues() error {
