@@ -114,7 +114,7 @@ func (f *file) open() (err error) {
 	})
 	var root *object.Node
 	if err = object.LoadCacheImage(f.graph); err == nil {
-		root, err = f.graph.Node(f.store.Superblock().Root)
+		root, err = f.graph.Root()
 	}
 	if err == nil && root.Kind() != object.KindGroup {
 		err = errRootKind

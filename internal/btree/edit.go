@@ -3,7 +3,6 @@ package btree
 import (
 	"bytes"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/h5/h5/internal/errs"
@@ -51,27 +50,14 @@ func (t *Tree) locate(p path, compare Compare) (path, []byte, error) {
 	}
 }
 
-// Insert adds a copy of record, whose place compare finds. If one matches, it is fs.ErrExist.
-func (t *Tree) Insert(compare Compare, record []byte) error {
-	old, err := t.put(compare, record, false)
-	if old != nil {
-		return errs.New(fs.ErrExist, "B-tree at %#x already has the record", t.addr)
-	}
-	return err
-}
-
 // Put adds a copy of record, or replaces the one that matches and returns that.
 func (t *Tree) Put(compare Compare, record []byte) (old []byte, err error) {
-	return t.put(compare, record, true)
-}
-
-func (t *Tree) put(compare Compare, record []byte, replace bool) ([]byte, error) {
 	size := t.params.RecordSize
 	if len(record) != size {
 		return nil, fmt.Errorf("a record of %d bytes for a B-tree whose records have %d", len(record), size)
 	}
 	p, old, err := t.locate(make(path, 0, 8), compare)
-	if err != nil || old != nil && !replace {
+	if err != nil {
 		return old, err
 	}
 	return old, t.change(p, func(n *node, i int) {

@@ -84,25 +84,6 @@ func (t *Tree) From(compare Compare) iter.Seq2[[]byte, error] {
 	}
 }
 
-// Range yields, in order, all records that match, such as those with one hash.
-func (t *Tree) Range(compare Compare) iter.Seq2[[]byte, error] {
-	return func(yield func([]byte, error) bool) {
-		for record, err := range t.From(compare) {
-			order := 0
-			if err == nil {
-				order, err = compare(record)
-			}
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if order != 0 || !yield(record, nil) {
-				return
-			}
-		}
-	}
-}
-
 func (t *Tree) walk(c child, depth int, from Compare, yield func([]byte, error) bool) bool {
 	n, err := t.load(c, depth)
 	i := 0

@@ -140,16 +140,6 @@ func TestEditsMatchAMap(t *testing.T) {
 	}
 }
 
-func TestInsertRefusesADuplicate(t *testing.T) {
-	tree := buildTree(store.NewScratch(), 100)
-	if err := tree.Insert(seek(7), makeRecord(7, 0, 11)); !errors.Is(err, fs.ErrExist) {
-		t.Errorf("got %v, want fs.ErrExist", err)
-	}
-	if got := must(tree.Find(seek(7))); !bytes.Equal(got, makeRecord(7, 7, 11)) {
-		t.Errorf("the record changed to %x", got)
-	}
-}
-
 func TestFailedComparisonChangesNothing(t *testing.T) {
 	tree := buildTree(store.NewScratch(), 100)
 	before := must(tree.Flush())
@@ -162,16 +152,18 @@ func TestFailedComparisonChangesNothing(t *testing.T) {
 	}
 }
 
-func TestRangeCrossesNodes(t *testing.T) {
+func TestFromStartsAtTheFirstMatchAndCrossesNodes(t *testing.T) {
 	const n, group = 5000, 125
 	tree := buildTree(store.NewScratch(), n)
 	for hash := range n / group {
 		next := hash * group
-		for record, err := range tree.Range(func(r []byte) (int, error) { return keyOf(r)/group - hash, nil }) {
+		for record, err := range tree.From(func(r []byte) (int, error) { return keyOf(r)/group - hash, nil }) {
 			if err != nil || keyOf(record) != next {
 				t.Fatalf("got %x, %v; want key %d", record, err, next)
 			}
-			next++
+			if next++; next%group == 0 {
+				break
+			}
 		}
 		if next != (hash+1)*group {
 			t.Fatalf("group %d ended at %d", hash, next)
@@ -183,7 +175,7 @@ func TestAscendingKeysFillNodes(t *testing.T) {
 	const n = 20000
 	inserted := New(store.NewScratch(), Params{RecordSize: 11})
 	for key := range n {
-		must(0, inserted.Insert(seek(key), makeRecord(key, 0, 11)))
+		must(inserted.Put(seek(key), makeRecord(key, 0, 11)))
 	}
 	must(inserted.Flush())
 	for _, tree := range []*Tree{inserted, buildTree(store.NewScratch(), n)} {

@@ -12,18 +12,6 @@ import (
 	"github.com/h5/h5/dtype"
 )
 
-// writeNPY writes values, a row-major array of sized numbers, bools or complex numbers, as a .npy file.
-func writeNPY[T any](w io.Writer, shape []int, values []T) error {
-	descr, ok := npyDescr(dtype.Of[T]())
-	if !ok {
-		return fmt.Errorf("a .npy file cannot hold %T", values)
-	}
-	if err := writeNPYHeader(w, descr, shape); err != nil {
-		return err
-	}
-	return binary.Write(w, binary.LittleEndian, values)
-}
-
 // writeNPYHeader starts a .npy file (numpy.lib.format) whose row-major elements the caller writes next.
 // descr is a Python literal from npyDescr, such as '<f8' with its quotes.
 func writeNPYHeader(w io.Writer, descr string, shape []int) error {

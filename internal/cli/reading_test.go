@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -274,9 +275,12 @@ func TestEscapeSpellsOutWhatATerminalWouldObey(t *testing.T) {
 	}
 }
 
-func TestNumPyLoadsWhatWriteNPYWrites(t *testing.T) {
+func TestNumPyReadsTheNPYHeader(t *testing.T) {
 	out := output{path: filepath.Join(t.TempDir(), "a.npy")}
-	noError(t, out.write(t.Context(), func(w io.Writer) error { return writeNPY(w, []int{2, 1}, []float32{1.5, -2}) }))
+	noError(t, out.write(t.Context(), func(w io.Writer) error {
+		descr, _ := npyDescr(dtype.Float32)
+		return errors.Join(writeNPYHeader(w, descr, []int{2, 1}), binary.Write(w, binary.LittleEndian, []float32{1.5, -2}))
+	}))
 	got := peer.Current(t).Run(t, "import sys, numpy; a = numpy.load(sys.argv[1]); print(a.dtype, a.tolist())", out.path)
 	if want := "float32 [[1.5], [-2.0]]\n"; string(got) != want {
 		t.Errorf("got %q, want %q", got, want)

@@ -14,11 +14,6 @@ func DecodeBTreeK(b []byte, s Sizes) (BTreeK, error) {
 	return k, c.errorIn("B-tree K message")
 }
 
-// Append encodes the message.
-func (k BTreeK) Append(b []byte) []byte {
-	return appendUints(append(b, 0), []int{k.ChunkInternal, k.GroupInternal, k.GroupLeaf}, 2)
-}
-
 // SharedTable locates a file's table of shared messages (IV.A.2.p).
 type SharedTable struct{ Addr, Indexes int }
 
@@ -28,11 +23,6 @@ func DecodeSharedTable(b []byte, s Sizes) (SharedTable, error) {
 	c.version(0, 0)
 	t := SharedTable{Addr: c.Addr(), Indexes: c.U8()}
 	return t, c.errorIn("shared message table message")
-}
-
-// Append encodes the message.
-func (t SharedTable) Append(b []byte) []byte {
-	return append(AppendAddr(append(b, 0), t.Addr), byte(t.Indexes))
 }
 
 // SpaceStrategy is how libhdf5 manages a file's free space.

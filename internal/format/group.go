@@ -75,21 +75,6 @@ const (
 	groupHasEstimates
 )
 
-// DecodeGroupInfo reads a group info message.
-func DecodeGroupInfo(b []byte, s Sizes) (GroupInfo, error) {
-	c := NewCursor(b, s)
-	c.version(0, 0)
-	flags := c.flags(groupHasLimits | groupHasEstimates)
-	g := GroupInfo{HasLimits: flags&groupHasLimits != 0, HasEstimates: flags&groupHasEstimates != 0}
-	if g.HasLimits {
-		g.MaxCompact, g.MinDense = c.U16(), c.U16()
-	}
-	if g.HasEstimates {
-		g.Entries, g.NameLength = c.U16(), c.U16()
-	}
-	return g, c.errorIn("group info message")
-}
-
 // Append encodes the message.
 func (g GroupInfo) Append(b []byte) []byte {
 	b = append(b, 0, byte(flag(g.HasLimits, groupHasLimits)|flag(g.HasEstimates, groupHasEstimates)))

@@ -139,14 +139,14 @@ func (h *Fractal) Visit(fn store.Visit) error {
 		err = h.visitHuge(fn)
 	}
 	if err == nil && h.freeManager != format.Undefined {
-		err = VisitFreeSpace(h.s, h.freeManager, fn)
+		err = visitFreeSpace(h.s, h.freeManager, fn)
 	}
 	return h.failure(err)
 }
 
-// VisitFreeSpace verifies and lists the header and the section list of the free-space manager at
+// visitFreeSpace verifies and lists the header and the section list of the free-space manager at
 // addr (specification III.H).
-func VisitFreeSpace(s *store.Store, addr int, fn store.Visit) error {
+func visitFreeSpace(s *store.Store, addr int, fn store.Visit) error {
 	const what = "free-space manager"
 	sizes := s.Sizes()
 	size := 18 + 7*sizes.Length + sizes.Offset

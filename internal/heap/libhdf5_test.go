@@ -55,7 +55,7 @@ func writeDenseRoot(t *testing.T, path string, n int) (linkHeap int) {
 			}
 		}
 		link := format.Link{Name: name, Kind: format.Soft, Target: text(i)}.Append(nil)
-		check(t, linkNames.Insert(hashAt(0), must(links.Insert(binary.LittleEndian.AppendUint32(nil, hash), link))))
+		must(linkNames.Put(hashAt(0), must(links.Insert(binary.LittleEndian.AppendUint32(nil, hash), link))))
 		if i < n/3 {
 			a := format.Attribute{Name: name, Type: dtype.FixedString(len(text(i))), Data: []byte(text(i))}
 			if i%2 == 0 {
@@ -63,7 +63,7 @@ func writeDenseRoot(t *testing.T, path string, n int) (linkHeap int) {
 				a.Type, a.Data = dtype.String, format.AppendUint(format.AppendAddr(format.AppendUint(nil, len(a.Data), 4), addr), index, 4)
 			}
 			record := append(must(attributes.Insert(nil, a.Append(nil))), 0, 0, 0, 0, 0)
-			check(t, attributeNames.Insert(hashAt(13), binary.LittleEndian.AppendUint32(record, hash)))
+			must(attributeNames.Put(hashAt(13), binary.LittleEndian.AppendUint32(record, hash)))
 		}
 		if i%499 == 1 || i == n-1 {
 			check(t, errors.Join(links.Flush(), attributes.Flush()))

@@ -28,10 +28,8 @@ func TestEveryCorpusObjectReads(t *testing.T) {
 		if err != nil {
 			return nil // the corpus holds other files too
 		}
-		if file := must(Unpacked(NewGraph(s))); file != nil {
-			s = must(store.Open(store.Options{File: file}))
-		}
 		g, ignore := NewGraph(s), func(string, int, int) {}
+		check(LoadCacheImage(g))
 		links, err := walk(g, func(n *Node) error { return errors.Join(readEverything(n), n.Visit(ignore)) })
 		if err = errors.Join(err, g.VisitExtension(ignore)); err != nil {
 			t.Errorf("%s: %v", path, err)

@@ -55,8 +55,8 @@ var debianHasH5py = sync.OnceValue(func() bool {
 	return exec.Command(debianPython, "-c", "import h5py").Run() == nil
 })
 
-// Old returns the Python whose h5py uses libhdf5 1.10.
-func Old(t testing.TB) Python {
+// old returns the Python whose h5py uses libhdf5 1.10.
+func old(t testing.TB) Python {
 	t.Helper()
 	if !debianHasH5py() {
 		t.Skip("missing: Debian's python3-h5py, for libhdf5 1.10")
@@ -68,7 +68,7 @@ func Old(t testing.TB) Python {
 func Each(t *testing.T, fn func(*testing.T, Python)) {
 	t.Helper()
 	t.Run("libhdf5-2", func(t *testing.T) { fn(t, Current(t)) })
-	t.Run("libhdf5-1.10", func(t *testing.T) { fn(t, Old(t)) })
+	t.Run("libhdf5-1.10", func(t *testing.T) { fn(t, old(t)) })
 }
 
 // Run runs source as a program with the given arguments, and returns its standard output.
