@@ -145,7 +145,7 @@ func (a *Attribute) decode(b transfer.Buffer) error {
 		n /= a.Type.Size()
 	}
 	if n != a.Len() {
-		return invalid("it has %d elements, but there is room for %d; a slice takes any number", a.Len(), n)
+		return errs.Invalid("it has %d elements, but there is room for %d; a slice takes any number", a.Len(), n)
 	}
 	return a.owner.file.engine.Decode(a.Type, a.data, b)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
 	"github.com/h5/h5/internal/clone"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 )
@@ -148,7 +149,7 @@ func (f *file) settleAlone() error {
 	case !f.store.Writable():
 		return nil
 	case f.comm.Size() > 1:
-		return invalid("%s is being written by other ranks than those that copy from it", f.name)
+		return errs.Invalid("%s is being written by other ranks than those that copy from it", f.name)
 	}
 	f.gate.Lock()
 	defer f.gate.Unlock()

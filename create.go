@@ -5,6 +5,7 @@ import (
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 	"github.com/h5/h5/internal/transfer"
@@ -75,7 +76,7 @@ func (g *Group) WriteDataset(path string, value any, opts ...DatasetOption) (d *
 			return err
 		}
 		if len(opts) > 0 && (datasetOptions{}).with(opts).Virtual {
-			return invalid("a virtual dataset stores no value; use CreateDataset")
+			return errs.Invalid("a virtual dataset stores no value; use CreateDataset")
 		}
 		digest, err := g.file.engine.Rehearse(a.t, a.buffer)
 		if err != nil {
@@ -126,7 +127,7 @@ func (o datasetOptions) with(opts []DatasetOption) datasetOptions {
 // describe checks the options and folds them into the call's digest.
 func (f *file) describe(c *change, o *datasetOptions) (*object.Dataset, error) {
 	if o.Type == nil {
-		return nil, invalid("the type is nil")
+		return nil, errs.Invalid("the type is nil")
 	}
 	if err := dtype.Validate(o.Type); err != nil {
 		return nil, err
@@ -149,7 +150,7 @@ func (f *file) describe(c *change, o *datasetOptions) (*object.Dataset, error) {
 	}
 	if t := o.committed; t != nil {
 		if t.file != f || !dtype.Equal(t.t, o.Type) {
-			return nil, invalid("the committed type %s must be in this file, and equal the dataset's", t.path)
+			return nil, errs.Invalid("the committed type %s must be in this file, and equal the dataset's", t.path)
 		}
 		if _, err := t.ref.Node(); err != nil {
 			return nil, errorAbout(t.path, err)
@@ -182,7 +183,7 @@ func (f *file) encodeFill(c *change, o *datasetOptions) error {
 		return err
 	}
 	if slices.ContainsFunc(a.space.Dims, func(n int) bool { return n != 1 }) || a.space.Null {
-		return invalid("it must be one element")
+		return errs.Invalid("it must be one element")
 	}
 	var digest uint32
 	o.Fill, digest, err = f.engine.Encode(o.Type, a.buffer)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 	"github.com/h5/h5/internal/transfer"
@@ -32,7 +33,7 @@ func (at place) dataset(path string) (*Dataset, error) {
 func (g *Group) OpenDataset(path string) (d *Dataset, err error) {
 	err = g.at("open dataset", path, func(at place) (err error) {
 		if at.node.Kind() != object.KindDataset {
-			return invalid("it is not a dataset")
+			return errs.Invalid("it is not a dataset")
 		}
 		d, err = at.dataset(join(g.path, path))
 		return err

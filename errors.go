@@ -37,11 +37,9 @@ func (e *Error) Error() string {
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
 
-func invalid(format string, args ...any) error { return errs.New(fs.ErrInvalid, format, args...) }
-
 var (
 	errReadOnly = errs.New(fs.ErrPermission, "the file is read-only; open it with h5.ReadWrite")
-	errNoHandle = &Error{Op: "use", File: "an object", Err: invalid("it is nil, or was not opened from a file")}
+	errNoHandle = &Error{Op: "use", File: "an object", Err: errs.Invalid("it is nil, or was not opened from a file")}
 )
 
 func (f *file) wrap(op, path string, err error) error {

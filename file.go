@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/object"
 	"github.com/h5/h5/internal/store"
 	"github.com/h5/h5/internal/transfer"
@@ -55,7 +56,7 @@ func Open(path string, opts ...FileOption) (*File, error) {
 // NewReader opens the size bytes of r as a read-only file. Close does not close r.
 func NewReader(r io.ReaderAt, size int64, opts ...FileOption) (*File, error) {
 	if r == nil || size < 0 {
-		return nil, &Error{Op: "open", File: "reader", Err: invalid("the reader is nil or its size negative")}
+		return nil, &Error{Op: "open", File: "reader", Err: errs.Invalid("the reader is nil or its size negative")}
 	}
 	return open("open", store.Options{Path: "reader", File: vfs.Reader(r, size)}, opts)
 }
@@ -83,9 +84,9 @@ func (f *file) open() (err error) {
 	f.id = uint64(crc32.ChecksumIEEE([]byte(o.Path))) << 32
 	if o.readWrite && o.Mode == store.ReadOnly {
 		if o.Mode = store.ReadWrite; o.File != nil {
-			o.err = invalid("a reader cannot be written to")
+			o.err = errs.Invalid("a reader cannot be written to")
 		} else if o.Truncated {
-			o.err = invalid("a truncated file cannot be written to; copy what is left with h5 check --salvage")
+			o.err = errs.Invalid("a truncated file cannot be written to; copy what is left with h5 check --salvage")
 		}
 	}
 	if o.FS != nil {

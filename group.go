@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 )
@@ -58,7 +59,7 @@ func (g *Group) CreateGroup(path string) (made *Group, err error) {
 func (g *Group) OpenGroup(path string) (opened *Group, err error) {
 	err = g.at("open group", path, func(at place) error {
 		if at.node.Kind() != object.KindGroup {
-			return invalid("it is not a group")
+			return errs.Invalid("it is not a group")
 		}
 		opened = &Group{at.file.handle(at.node, join(g.path, path))}
 		return nil

@@ -14,7 +14,7 @@ var layers = [][]string{
 	{"/cmd", "/internal/cli", "/internal/view", "/examples", "/bench", "/internal/mpitest", "/internal/ranktest", "/internal/crashtest", "/internal/robusttest"},
 	{"/series"},
 	{"/splash", "/h5hut", "/openpmd"},
-	{"/domain"},
+	{"/domain", "/internal/convention"},
 	{""},
 	{"/internal/clone", "/internal/verify"},
 	{"/internal/transfer"},

@@ -26,7 +26,7 @@ func WithLimits(l Limits) FileOption {
 	return func(o *fileOptions) {
 		o.limits = l
 		if min(l.ChunkBytes, l.Expansion, l.ElementBytes, l.RepeatBytes, l.ReadBytes, l.Depth, l.LinkChain, l.OpenFiles) < 0 {
-			o.err = invalid("a limit is negative in %+v", l)
+			o.err = errs.Invalid("a limit is negative in %+v", l)
 		}
 	}
 }

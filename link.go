@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 )
@@ -117,9 +118,9 @@ func (g *Group) addPathLink(link format.Link, path string) error {
 		both := link.File + link.Target
 		switch {
 		case link.Target == "" || link.Kind == format.External && link.File == "" || strings.IndexByte(both, 0) >= 0:
-			return invalid("a link's target can neither be empty nor hold a NUL")
+			return errs.Invalid("a link's target can neither be empty nor hold a NUL")
 		case len(both) > maxName-3:
-			return invalid("a link's target of %d bytes is longer than the format allows", len(both))
+			return errs.Invalid("a link's target of %d bytes is longer than the format allows", len(both))
 		}
 		return v.fill(link)
 	})
@@ -130,7 +131,7 @@ func (g *Group) LinkObject(target Object, path string) error {
 	return g.create("link", path, func(c *change, v vacancy) error {
 		h := handleOf(target)
 		if h == nil || h.file != g.file {
-			return invalid("a hard link's target must be an object of the same file")
+			return errs.Invalid("a hard link's target must be an object of the same file")
 		}
 		c.digest = uint64(h.addr)
 		if _, err := h.ref.Node(); err != nil {
@@ -211,7 +212,7 @@ func (g *Group) Rename(from, to string) error {
 	return g.editLink(&c, from, func(start, old place, link format.Link) error {
 		target := join(g.path, to)
 		c.digest = digestText(0, target)
-		errInside := invalid("%s is inside it", target)
+		errInside := errs.Invalid("%s is inside it", target)
 		inside := resolver{crossing: func(group place, name string) error {
 			if group.file == old.file && group.node.Addr() == old.node.Addr() && name == link.Name {
 				return errInside

@@ -2,6 +2,7 @@ package h5
 
 import (
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/store"
 	"github.com/h5/h5/vfs"
 )
@@ -22,7 +23,7 @@ type fileOptions struct {
 func Parallel(c *comm.Comm) FileOption {
 	return func(o *fileOptions) {
 		if o.Comm = c; c == nil {
-			o.err = invalid("Parallel was given a nil Comm")
+			o.err = errs.Invalid("Parallel was given a nil Comm")
 		}
 	}
 }
@@ -42,7 +43,7 @@ func Storage(fs vfs.FS) FileOption { return func(o *fileOptions) { o.FS = fs } }
 func Align(bytes int) FileOption {
 	return func(o *fileOptions) {
 		if o.Align = bytes; bytes < 0 || bytes > 1<<32 {
-			o.err = invalid("an alignment of %d bytes is not between 0 and 4 GiB", bytes)
+			o.err = errs.Invalid("an alignment of %d bytes is not between 0 and 4 GiB", bytes)
 		}
 	}
 }

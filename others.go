@@ -273,7 +273,7 @@ func (f *file) source(path string) (*transfer.Dataset, error) {
 		return nil, err
 	}
 	if at.node.Kind() != object.KindDataset {
-		return nil, invalid("it is not a dataset")
+		return nil, errs.Invalid("it is not a dataset")
 	}
 	d, err := at.file.engine.OpenSource(at.node)
 	if err == nil && !f.store.Writable() && !at.file.store.Writable() {

@@ -23,7 +23,7 @@ import (
 func AllowOutside(dirs ...string) FileOption {
 	return func(o *fileOptions) {
 		if o.outside = append(o.outside, dirs...); slices.Contains(dirs, "") {
-			o.err = invalid("AllowOutside was given an empty directory")
+			o.err = errs.Invalid("AllowOutside was given an empty directory")
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (r *resolver) descend(at place, path string) (_ place, missing string, err 
 
 func lookup(group *object.Node, name string) (format.Link, bool, error) {
 	if group.Kind() != object.KindGroup {
-		return format.Link{}, false, invalid("%q would be inside an object that is not a group", name)
+		return format.Link{}, false, errs.Invalid("%q would be inside an object that is not a group", name)
 	}
 	return group.Lookup(name)
 }
@@ -119,7 +119,7 @@ func (r *resolver) follow(at place, link format.Link) (_ place, err error) {
 func (r *resolver) link(at place, path string) (group place, link format.Link, err error) {
 	parent, name := lastName(path)
 	if name == "" {
-		return at, link, invalid("the path names no link")
+		return at, link, errs.Invalid("the path names no link")
 	}
 	if group, err = r.resolve(at, parent); err != nil {
 		return at, link, err
@@ -134,7 +134,7 @@ func (r *resolver) link(at place, path string) (group place, link format.Link, e
 func checkName(name string) error {
 	switch {
 	case name == "" || strings.IndexByte(name, 0) >= 0:
-		return invalid("a name can neither be empty nor hold a NUL")
+		return errs.Invalid("a name can neither be empty nor hold a NUL")
 	case len(name) > maxName:
 		return errs.Limit("a name of %d bytes is longer than the format's %d", len(name), maxName)
 	}
@@ -153,7 +153,7 @@ func (r *resolver) vacancy(at place, path string) (v vacancy, err error) {
 	var parent string
 	if parent, v.name = lastName(path); v.name == "" {
 		if path == "" {
-			return v, invalid("the path is empty")
+			return v, errs.Invalid("the path is empty")
 		}
 		return v, errs.New(fs.ErrExist, "the name already exists")
 	}

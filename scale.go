@@ -77,7 +77,7 @@ func (d *Dataset) markScale() error {
 		return err
 	}
 	if _, err := d.Attr(scalesAttr); err == nil || class != "" {
-		return d.file.wrap("make a scale of", d.path, invalid("it has scales of its own, or another CLASS"))
+		return d.file.wrap("make a scale of", d.path, errs.Invalid("it has scales of its own, or another CLASS"))
 	}
 	return d.SetAttr(classAttr, terminated(scaleClass))
 }
@@ -104,7 +104,7 @@ type attachment struct {
 
 func (d *Dataset) attachment(op string, axis int, scale *Dataset) (a attachment, err error) {
 	if scale == nil || scale.file != d.file || scale.addr == d.addr {
-		return a, d.file.wrap(op, d.path, invalid("the scale must be another dataset of the same file"))
+		return a, d.file.wrap(op, d.path, errs.Invalid("the scale must be another dataset of the same file"))
 	}
 	if a.scales, err = perAxis[[]dtype.Ref](d, op, scalesAttr, axis); err == nil {
 		a.users, err = optionalAttr[[]scaleUser](scale, usersAttr)
@@ -140,7 +140,7 @@ func (d *Dataset) AttachScale(axis int, scale *Dataset) error {
 			return err
 		}
 		if _, isScale, _ := d.ScaleName(); isScale {
-			return d.file.wrap(op, d.path, invalid("it is a scale itself"))
+			return d.file.wrap(op, d.path, errs.Invalid("it is a scale itself"))
 		}
 		if err := scale.markScale(); err != nil {
 			return err

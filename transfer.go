@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/transfer"
 	"github.com/h5/h5/space"
 )
@@ -217,7 +218,7 @@ func (f *File) moveAll(write bool, transfers []Transfer, opts []TransferOption) 
 	for i, t := range transfers {
 		d, item := t.Dataset, &c.Items[i]
 		if d == nil || d.file != f.file {
-			c.Err = invalid("transfer %d is not of a dataset in this file", i)
+			c.Err = errs.Invalid("transfer %d is not of a dataset in this file", i)
 			continue
 		}
 		names[i], item.Request, item.Dataset = d.path, common, d.stateFor(&c)

@@ -48,12 +48,12 @@ func arrayOf(value any) (a array, err error) {
 	switch data := v.Data.(type) {
 	case nil:
 		if a.t == nil {
-			return a, invalid("the value is nil")
+			return a, errs.Invalid("the value is nil")
 		}
 		a.space.Null = v.Shape == nil
 	case dtype.Raw:
 		if a.t == nil || len(data)%a.t.Size() != 0 {
-			return a, invalid("raw bytes need a Value with their Type, and must be whole elements of it")
+			return a, errs.Invalid("raw bytes need a Value with their Type, and must be whole elements of it")
 		}
 		count = len(data) / a.t.Size()
 		a.buffer, _ = bufferOf(data, a.t) // a slice
@@ -73,7 +73,7 @@ func arrayOf(value any) (a array, err error) {
 		if n, err := checkShape(v.Shape, 1); err != nil {
 			return a, err
 		} else if n != count {
-			return a, invalid("the value has length %d, which is not that of the shape %v", count, v.Shape)
+			return a, errs.Invalid("the value has length %d, which is not that of the shape %v", count, v.Shape)
 		}
 		a.space.Dims = slices.Clone(v.Shape)
 	}
@@ -87,7 +87,7 @@ func checkShape(shape []int, size int) (int, error) {
 	}
 	for _, n := range shape {
 		if n < 0 {
-			return 0, invalid("the shape %v has a negative size", slices.Clone(shape))
+			return 0, errs.Invalid("the shape %v has a negative size", slices.Clone(shape))
 		}
 	}
 	n, ok := transfer.Volume(shape, size)
@@ -108,14 +108,14 @@ func bufferOf(buf any, t dtype.Type) (b transfer.Buffer, err error) {
 	case v.Kind() == reflect.Pointer && !v.IsNil() && v.Elem().Kind() != reflect.Slice:
 		b = transfer.Buffer{Ptr: v.UnsafePointer(), Len: 1, Elem: v.Type().Elem()}
 	default:
-		return b, invalid("the buffer must be a slice, not type %T", buf)
+		return b, errs.Invalid("the buffer must be a slice, not type %T", buf)
 	}
 	if _, raw := buf.(dtype.Raw); raw {
 		b.Elem = nil
 		return b, nil
 	}
 	if b.Elem.Kind() == reflect.Slice && !decodes(t, b.Elem) && decodes(t, b.Elem.Elem()) {
-		return b, invalid("the buffer must be one flat slice in row-major order, not type %T", buf)
+		return b, errs.Invalid("the buffer must be one flat slice in row-major order, not type %T", buf)
 	}
 	return spread(b, t), nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/transfer"
 	"github.com/h5/h5/space"
@@ -51,13 +52,13 @@ func mappingsOf(sources []Source) ([]format.Mapping, error) {
 func (s *Source) mapping() (m format.Mapping, err error) {
 	m.File, m.Dataset = cmp.Or(s.File, "."), s.Dataset
 	if m.Dataset == "" || strings.Contains(m.File+m.Dataset, "\x00") {
-		return m, invalid("a name can neither be empty nor hold a NUL")
+		return m, errs.Invalid("a name can neither be empty nor hold a NUL")
 	}
 	for _, name := range []*string{&m.File, &m.Dataset} {
 		if !s.numbered() {
 			*name = strings.ReplaceAll(*name, "%", "%%")
 		} else if strings.Contains(strings.NewReplacer("%%", "", "%b", "").Replace(*name), "%") {
-			return m, invalid("in %q, a percent sign must be followed by b or by another", *name)
+			return m, errs.Invalid("in %q, a percent sign must be followed by b or by another", *name)
 		}
 	}
 	if m.Source, err = storedSelection(s.From, s.FromRepeat); err == nil {
@@ -72,13 +73,13 @@ func storedSelection(sel space.Selection, r Repeat) (format.Selection, error) {
 	case sel.Err() != nil:
 		return stored, sel.Err()
 	case stored.Kind == format.SelectPoints || !sel.Ordered():
-		return stored, invalid("a selection must be in row-major order, and not a list of points")
+		return stored, errs.Invalid("a selection must be in row-major order, and not a list of points")
 	case r.Stride == 0 && sel.Rank() == 0:
 		return format.Selection{Kind: format.SelectAll}, nil
 	case r.Stride == 0:
 		return stored, nil
 	case r.Axis < 0 || r.Axis >= len(stored.Start) || stored.Count[r.Axis] != 1 || stored.Block[r.Axis] > r.Stride:
-		return stored, invalid("%v cannot repeat every %d elements along axis %d", sel, r.Stride, r.Axis)
+		return stored, errs.Invalid("%v cannot repeat every %d elements along axis %d", sel, r.Stride, r.Axis)
 	}
 	stored.Stride, stored.Count = slices.Clone(stored.Stride), slices.Clone(stored.Count)
 	stored.Stride[r.Axis], stored.Count[r.Axis] = r.Stride, format.Unlimited

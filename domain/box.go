@@ -88,7 +88,7 @@ const maxCoordinate = 1 << 60
 // Check returns an error if a size is negative, or a coordinate so large that arithmetic on it could overflow.
 func (b Box) Check() error {
 	if min(b.Size.X, b.Size.Y, b.Size.Z) < 0 {
-		return invalid("the box %v has a negative size", b)
+		return errs.Invalid("the box %v has a negative size", b)
 	}
 	if most := b.Size.max(b.Offset); max(most.X, most.Y, most.Z) > maxCoordinate || min(b.Offset.X, b.Offset.Y, b.Offset.Z) < -maxCoordinate {
 		return errs.New(errs.ErrRange, "the box %v has a coordinate beyond 2^60", b)

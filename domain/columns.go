@@ -7,6 +7,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/space"
 )
 
@@ -22,11 +23,11 @@ type Column struct {
 func Columns[T any]() ([]Column, error) {
 	t := reflect.TypeFor[T]()
 	if t.Kind() != reflect.Struct {
-		return nil, invalid("columns are the fields of a struct, which %v is not", t)
+		return nil, errs.Invalid("columns are the fields of a struct, which %v is not", t)
 	}
 	columns, err := appendColumns(nil, t, "", 0)
 	if err == nil && len(columns) == 0 {
-		err = invalid("%v has no exported fields", t)
+		err = errs.Invalid("%v has no exported fields", t)
 	}
 	return columns, err
 }
@@ -96,7 +97,7 @@ func ReadRows[T any](pieces []Piece, region Box, sibling func(*h5.Dataset, Colum
 			return readColumns(rows, found[i].Selection(), func(c Column) (*h5.Dataset, error) {
 				d, err := sibling(first, c)
 				if err == nil && d != nil && d.Len() != piece.Len {
-					err = invalid("%s has %d elements, but %s has %d", nameOf(d), d.Len(), first.Path(), piece.Len)
+					err = errs.Invalid("%s has %d elements, but %s has %d", nameOf(d), d.Len(), first.Path(), piece.Len)
 				}
 				return d, err
 			}, readEach)

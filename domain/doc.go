@@ -11,11 +11,3 @@
 //   - An [Index] tells which particles came from which box.
 //   - [ReadGrid] and [Select] answer a query from the [Piece]s of a record, in one file or in many [Files].
 package domain
-
-import (
-	"io/fs"
-
-	"github.com/h5/h5/internal/errs"
-)
-
-func invalid(format string, args ...any) error { return errs.New(fs.ErrInvalid, format, args...) }

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/errs"
 )
 
 // Halo is a plan for filling each rank's ghost cells from the ranks that own them.
@@ -49,7 +50,7 @@ func NewHalo(c *comm.Comm, owned, view Box, period Vec) (*Halo, error) {
 			}
 			ghosts := view.Intersect(b.Owned.Shift(shift))
 			if h.gets = append(h.gets, crossing{rank, ghosts}); ghosts.Overlaps(owned) {
-				problem = invalid("the cells %v are also owned by rank %d", ghosts.Intersect(owned), rank)
+				problem = errs.Invalid("the cells %v are also owned by rank %d", ghosts.Intersect(owned), rank)
 			}
 		}
 	}
@@ -66,10 +67,10 @@ func checkHalo(owned, view Box, period, common Vec) error {
 		}
 	}
 	if period != common {
-		return invalid("the period is %v, but %v on rank 0", period, common)
+		return errs.Invalid("the period is %v, but %v on rank 0", period, common)
 	}
 	if !view.Contains(owned) {
-		return invalid("the view %v does not hold the owned cells %v", view, owned)
+		return errs.Invalid("the view %v does not hold the owned cells %v", view, owned)
 	}
 	return nil
 }
@@ -105,7 +106,7 @@ func floorDiv(a, b int) int { return (a - (a%b+b)%b) / b }
 func Exchange[T any](h *Halo, buf []T) error {
 	var err error
 	if len(buf) != h.view.Len() {
-		err = invalid("the buffer has %d elements, but the view %v has %d", len(buf), h.view, h.view.Len())
+		err = errs.Invalid("the buffer has %d elements, but the view %v has %d", len(buf), h.view, h.view.Len())
 	}
 	if err := h.comm.Agree("exchange", "halo", err, nil, nil); err != nil {
 		return err

@@ -58,7 +58,7 @@ func (p *Part[T]) Load() error {
 	return p.source(func(d *h5.Dataset) error {
 		data, err := h5.Read[T](d, p.at)
 		if err == nil && len(data) != p.Len {
-			err = invalid("%s gives %d elements of %v where the query found %d", nameOf(d), len(data), reflect.TypeFor[T](), p.Len)
+			err = errs.Invalid("%s gives %d elements of %v where the query found %d", nameOf(d), len(data), reflect.TypeFor[T](), p.Len)
 		}
 		if err == nil {
 			p.Data, p.source = data, nil
@@ -114,7 +114,7 @@ func ReadInto(pieces []Piece, buf any, v View) (valid []Box, err error) {
 		local.Box = v.Box.From(piece.Box.Offset)
 		if err := piece.Source(func(d *h5.Dataset) error {
 			if size, err := SizeOf(d.Shape()); err != nil || size != piece.Box.Size {
-				return invalid("the grid %s has the shape %v, which disagrees with its domain %v", nameOf(d), d.Shape(), piece.Box)
+				return errs.Invalid("the grid %s has the shape %v, which disagrees with its domain %v", nameOf(d), d.Shape(), piece.Box)
 			}
 			return Read(d, buf, local)
 		}); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/errs"
 )
 
 // Position returns where a rank lies in a topology, in which rank = x + X·(y + Y·z).
@@ -34,7 +35,7 @@ func Topology(ranks, dims int) (Vec, error) {
 
 func checkDims(dims int) error {
 	if dims < 1 || dims > 3 {
-		return invalid("data has 1 to 3 dimensions, not %d", dims)
+		return errs.Invalid("data has 1 to 3 dimensions, not %d", dims)
 	}
 	return nil
 }
@@ -94,7 +95,7 @@ func Place(c *comm.Comm, topology Vec, dims int, size Vec) (mine Box, global Vec
 // Arrange is Place for a rank that knows the sizes of all the blocks.
 func Arrange(sizes []Vec, topology Vec, dims, rank int) (mine Box, global Vec, err error) {
 	if rank < 0 || rank >= len(sizes) {
-		return Box{}, Vec{}, invalid("there is no rank %d among %d", rank, len(sizes))
+		return Box{}, Vec{}, errs.Invalid("there is no rank %d among %d", rank, len(sizes))
 	}
 	if dims == 1 {
 		topology = Vec{len(sizes), 1, 1}
@@ -127,17 +128,17 @@ func checkBlocks(sizes []Vec, topology Vec, dims int) error {
 		return err
 	}
 	if topology.Volume() != len(sizes) {
-		return invalid("the topology %v does not have %d ranks", topology, len(sizes))
+		return errs.Invalid("the topology %v does not have %d ranks", topology, len(sizes))
 	}
 	if topology.Dims() > dims {
-		return invalid("%d-dimensional blocks cannot be placed on the topology %v", dims, topology)
+		return errs.Invalid("%d-dimensional blocks cannot be placed on the topology %v", dims, topology)
 	}
 	for rank, size := range sizes {
 		if err := (Box{Size: size}).Check(); err != nil {
 			return onRank(rank, err)
 		}
 		if size.Volume() > 0 && size.Dims() > dims {
-			return invalid("rank %d: the block %v is not %d-dimensional", rank, size, dims)
+			return errs.Invalid("rank %d: the block %v is not %d-dimensional", rank, size, dims)
 		}
 	}
 	return nil
@@ -155,7 +156,7 @@ func widthsAlong(axis int, topology Vec, sizes []Vec) ([]int, error) {
 		case sizes[from[i]].Volume() == 0:
 			from[i] = rank
 		case sizes[from[i]].axes()[axis] != size.axes()[axis]:
-			return nil, invalid("ranks %d and %d share a position along %c, but their blocks %v and %v differ in width; give offsets instead",
+			return nil, errs.Invalid("ranks %d and %d share a position along %c, but their blocks %v and %v differ in width; give offsets instead",
 				from[i], rank, "xyz"[axis], sizes[from[i]], size)
 		}
 	}

@@ -80,11 +80,11 @@ func (v View) Check(length int) error {
 	}
 	size := v.BufferSize()
 	if size.Volume() != length {
-		return invalid("the buffer has %d elements, which is not the size %v", length, size)
+		return errs.Invalid("the buffer has %d elements, which is not the size %v", length, size)
 	}
 	for _, b := range v.Owned {
 		if !v.Box.Contains(b) {
-			return invalid("the owned cells %v are not within the view %v", b, v.Box)
+			return errs.Invalid("the owned cells %v are not within the view %v", b, v.Box)
 		}
 	}
 	if v.dense() || v.Box.Empty() {

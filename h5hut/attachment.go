@@ -72,7 +72,7 @@ func openRegular(path string) (*os.File, int, error) {
 		return nil, 0, err
 	}
 	if !info.Mode().IsRegular() {
-		return nil, 0, invalid("%s is not a regular file", path)
+		return nil, 0, errs.Invalid("%s is not a regular file", path)
 	}
 	file, err := os.Open(path)
 	return file, int(info.Size()), err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
 )
 
 // Attribs is the attributes of the file, a step or a field. If that is missing, their methods say so.
@@ -38,7 +39,7 @@ func WriteAttrib[T Number](a Attribs, name string, values ...T) error { return a
 // WriteString stores text.
 func (a Attribs) WriteString(name, text string) error {
 	if a.err == nil && strings.Contains(text, "\x00") {
-		a.err = invalid("the text holds a NUL")
+		a.err = errs.Invalid("the text holds a NUL")
 	}
 	return a.write(name, h5.Value{Data: text, Type: dtype.Text{Bytes: len(text) + 1}})
 }

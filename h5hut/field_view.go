@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/errs"
 )
 
 // Range is the cells from Start to End, inclusive.
@@ -44,7 +45,7 @@ type fieldView struct {
 	placed bool // by SetDims
 }
 
-var errNoFieldView = invalid("no field view is set; call SetFieldView or SetDims first")
+var errNoFieldView = errs.Invalid("no field view is set; call SetFieldView or SetDims first")
 
 // SetFieldView says which cells this rank's buffers hold. Reversed bounds are swapped and negative
 // starts become 0. Fields reach as far as the views of all ranks. A cell in two views keeps either value.
@@ -109,7 +110,7 @@ func (f *File) GetReducedView() (ranges []Range) {
 func (f *File) SetGrid(grid Vec) error {
 	var err error
 	if grid.Volume() != f.comm.Size() {
-		err = invalid("the grid %v does not have %d ranks", grid, f.comm.Size())
+		err = errs.Invalid("the grid %v does not have %d ranks", grid, f.comm.Size())
 	}
 	if err = f.comm.Agree("set the grid to", grid.String(), err, nil, nil); err == nil {
 		f.grid = grid
@@ -130,7 +131,7 @@ func (f *File) SetDims(size Vec) error {
 	var err error
 	switch {
 	case f.grid == Vec{}:
-		err = invalid("no grid is set; call SetGrid first")
+		err = errs.Invalid("no grid is set; call SetGrid first")
 	case size.Volume() == 0 || domain.XYZ(size.Volume(), f.comm.Size(), 1).Volume() > 1<<60:
 		err = outOfRange("blocks cannot have the size %v", size)
 	}
@@ -146,7 +147,7 @@ func (f *File) SetHalo(width Vec) error {
 	view.View = domain.Ghosted(view.inside, width)
 	err := cmp.Or(Box{Size: width}.Check(), view.Box.Check())
 	if !view.placed {
-		err = invalid("a halo needs a block; call SetDims first")
+		err = errs.Invalid("a halo needs a block; call SetDims first")
 	}
 	return f.setField(view, f.comm.Agree("set", "the halo", err, nil, nil))
 }
@@ -154,7 +155,7 @@ func (f *File) SetHalo(width Vec) error {
 // SetFieldChunkSize stores later fields in chunks of that size. The zero Vec restores the default.
 func (f *File) SetFieldChunkSize(size Vec) error {
 	if size != (Vec{}) && size.Volume() == 0 {
-		return f.done("set the chunk size of", "", invalid("a chunk of %v has no cells", size))
+		return f.done("set the chunk size of", "", errs.Invalid("a chunk of %v has no cells", size))
 	}
 	f.fieldChunk = size
 	return nil

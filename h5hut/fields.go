@@ -122,7 +122,7 @@ func (f *File) components(name string) ([]*h5.Dataset, error) {
 func (f *File) fieldOf(name string, components int) ([]*h5.Dataset, error) {
 	datasets, err := f.components(name)
 	if err == nil && len(datasets) != components {
-		return nil, invalid("the field has %d components, not %d", len(datasets), components)
+		return nil, errs.Invalid("the field has %d components, not %d", len(datasets), components)
 	}
 	return datasets, err
 }

@@ -2,7 +2,6 @@ package h5hut
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/filter"
+	"github.com/h5/h5/internal/convention"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/vfs"
 )
@@ -98,9 +98,9 @@ func OpenFile(path string, mode Mode, opts Options) (*File, error) {
 func (f *File) checkOptions() error {
 	switch {
 	case f.mode < ReadOnly || f.mode > AppendOnly:
-		return invalid("there is no mode %d", f.mode)
+		return errs.Invalid("there is no mode %d", f.mode)
 	case f.opts.Align < 0 || f.opts.Throttle < 0:
-		return invalid("the alignment and the throttle cannot be negative")
+		return errs.Invalid("the alignment and the throttle cannot be negative")
 	case f.opts.InMemory && f.comm.Size() > 1:
 		return errs.Unsupported("a file in memory cannot be shared by %d ranks", f.comm.Size())
 	}
@@ -218,12 +218,7 @@ func (f *File) done(op, object string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if named := new(h5.Error); !errors.As(err, &named) {
-		if object != "" {
-			object = ":" + object
-		}
-		err = fmt.Errorf("h5hut: %s %s%s: %w", op, f.name, object, err)
-	}
+	err = convention.Wrap("h5hut", op, f.name, object, err)
 	if f.last = err; f.opts.Log != nil {
 		f.opts.Log.Error(op, "rank", f.comm.Rank(), "err", err)
 	}

@@ -62,7 +62,7 @@ func (f *File) SetFieldCoords(field string, axis Axis, coords []float64) error {
 	}
 	a := f.FieldAttribs(field)
 	if len(coords) != cells {
-		a.err = invalid("%d coordinates do not suit %d cells", len(coords), cells)
+		a.err = errs.Invalid("%d coordinates do not suit %d cells", len(coords), cells)
 	}
 	return WriteAttrib(a, coordsAttrs[axis], coords...)
 }
@@ -78,7 +78,7 @@ func (f *File) GetFieldCoords(field string, axis Axis) ([]float64, error) {
 
 func (f *File) cellsAlong(field string, axis Axis) (int, error) {
 	if axis < X || axis > Z {
-		return 0, f.done("describe", f.inStep(blockGroup+"/"+field), invalid("there is no axis %d", axis))
+		return 0, f.done("describe", f.inStep(blockGroup+"/"+field), errs.Invalid("there is no axis %d", axis))
 	}
 	info, err := f.GetFieldInfo(field)
 	return info.Size.Shape(3)[Z-axis], err

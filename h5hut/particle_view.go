@@ -7,6 +7,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/space"
 )
 
@@ -67,7 +68,7 @@ func (f *File) SetNumParticles(n int) error {
 // SetNumParticlesStrided is SetNumParticles for buffers in which they are every stride-th element.
 func (f *File) SetNumParticlesStrided(n, stride int) (err error) {
 	if stride < 1 {
-		err = invalid("the stride %d is not positive", stride)
+		err = errs.Invalid("the stride %d is not positive", stride)
 	}
 	if err = f.comm.Agree("set", "the stride", err, nil, nil); err != nil {
 		return f.declare(particleView{}, err)
@@ -172,7 +173,7 @@ func (f *File) HasView() bool { return f.particles.set }
 // It is an error for a view of indices.
 func (f *File) GetView() (start, end int, err error) {
 	if f.particles.indices != nil {
-		return 0, 0, f.done("get the view of", f.inStep(""), invalid("it is a list of indices, not a range"))
+		return 0, 0, f.done("get the view of", f.inStep(""), errs.Invalid("it is a list of indices, not a range"))
 	}
 	n, err := f.GetNumParticles()
 	return f.particles.start, f.particles.start + n - 1, err

@@ -32,7 +32,7 @@ func WriteParticles[T any](f *File, particles []T) error {
 	var datasets []*h5.Dataset
 	err := domain.WriteColumns(particles, f.particles.selection(), func(c domain.Column) (*h5.Dataset, error) {
 		if class := c.Type.Class(); class != dtype.ClassInteger && class != dtype.ClassFloat {
-			return nil, invalid("the field %s is not a number", c.Name)
+			return nil, errs.Invalid("the field %s is not a number", c.Name)
 		}
 		d, err := w.column(c.Name, c.Type)
 		datasets = append(datasets, d)
@@ -50,19 +50,19 @@ func (w *writing) column(name string, t dtype.Type) (*h5.Dataset, error) {
 	case err != nil:
 		return nil, err
 	case name == blockGroup:
-		return nil, invalid("the name %s is reserved for fields", name)
+		return nil, errs.Invalid("the name %s is reserved for fields", name)
 	case w.step == nil:
 		return nil, errNoStep
 	}
 	// A rank that passed (-1,-1) to SetView has no view, but still joins the others' write.
 	if !view.set && view.total == 0 {
-		return nil, invalid("no view is set; call SetNumParticles first")
+		return nil, errs.Invalid("no view is set; call SetNumParticles first")
 	}
 	d, isNew, err := w.dataset(name, t, domain.XYZ(view.total, 1, 1), domain.XYZ(w.chunk, 1, 1), 1)
 	if isNew {
 		w.created = append(w.created, name)
 	} else if err == nil && d.Len() != view.total {
-		err = invalid("%s has %d elements, but the view was set for %d", name, d.Len(), view.total)
+		err = errs.Invalid("%s has %d elements, but the view was set for %d", name, d.Len(), view.total)
 	}
 	return d, err
 }
@@ -96,7 +96,7 @@ func ReadParticles[T any](f *File) (particles []T, err error) {
 	for i := 0; err == nil && i < len(columns); i++ {
 		name, first := columns[i].Name, columns[0].Name
 		if datasets[name], view, err = f.viewed(name); err == nil && datasets[name].Len() != datasets[first].Len() {
-			err = invalid("%s has %d elements, but %s has %d", name, datasets[name].Len(), first, datasets[first].Len())
+			err = errs.Invalid("%s has %d elements, but %s has %d", name, datasets[name].Len(), first, datasets[first].Len())
 		}
 	}
 	if err == nil {

@@ -21,7 +21,7 @@ type StepNameFormat struct {
 
 var (
 	defaultFormat = StepNameFormat{"Step", 1}
-	errNoStep     = invalid("no step is set; call SetStep first")
+	errNoStep     = errs.Invalid("no step is set; call SetStep first")
 )
 
 // Name returns the name of a step's group.
@@ -73,7 +73,7 @@ func (f *File) GetStepNameFormat() StepNameFormat { return f.format }
 func (f *File) SetStepNameFormat(prefix string, width int) error {
 	err := checkName(prefix + "#" + strings.Repeat("0", min(max(width, 1), maxName)))
 	if width < 0 {
-		err = invalid("the width %d is negative", width)
+		err = errs.Invalid("the width %d is negative", width)
 	}
 	if err == nil {
 		f.format = StepNameFormat{prefix, max(width, 1)}

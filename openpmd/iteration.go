@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/h5/h5"
+	"github.com/h5/h5/internal/convention"
 	"github.com/h5/h5/internal/errs"
 )
 
@@ -43,7 +44,7 @@ func (s *Series) writeIteration(index int, clock Clock) (it *Iteration, err erro
 	switch err = s.checkWritable(); {
 	case err != nil:
 	case index < 0:
-		err = invalid("the index %d is negative", index)
+		err = errs.Invalid("the index %d is negative", index)
 	case exists:
 		err = errs.New(fs.ErrExist, "iteration %d exists", index)
 	default:
@@ -96,7 +97,7 @@ func (s *Series) ReadIteration(index int) (*Iteration, error) {
 func (s *Series) readIteration(index int) (*Iteration, error) {
 	at, err := s.existing(index)
 	if slices.ContainsFunc(s.open, func(it *Iteration) bool { return it.writing && it.Index == index }) {
-		err = invalid("iteration %d is still being written", index)
+		err = errs.Invalid("iteration %d is still being written", index)
 	}
 	if err := s.comm.Agree("read an iteration of", s.name, err, nil, nil); err != nil {
 		return nil, err
@@ -183,7 +184,7 @@ func (it *Iteration) names(path string) ([]string, error) {
 	if path == "" {
 		return nil, nil
 	}
-	return linkNames(it.Group, path)
+	return convention.LinkNames(it.Group, path)
 }
 
 // member opens a mesh or a species.

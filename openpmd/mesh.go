@@ -61,18 +61,18 @@ func (m *Mesh) check() error {
 	}
 	switch {
 	case axes < 1 || len(m.Shape) > 3 || slices.Min(m.Shape) < 0:
-		return invalid("a %s mesh cannot have the shape %v", m.Geometry, m.Shape)
+		return errs.Invalid("a %s mesh cannot have the shape %v", m.Geometry, m.Shape)
 	case len(m.AxisLabels) != axes || len(m.GridSpacing) != axes || len(m.GridGlobalOffset) != axes:
-		return invalid("the grid of %d labels, %d spacings and %d offsets disagrees with the shape %v",
+		return errs.Invalid("the grid of %d labels, %d spacings and %d offsets disagrees with the shape %v",
 			len(m.AxisLabels), len(m.GridSpacing), len(m.GridGlobalOffset), m.Shape)
 	case m.Geometry == ThetaMode && m.GeometryParameters == "":
-		return invalid("the geometry %s needs GeometryParameters", ThetaMode)
+		return errs.Invalid("the geometry %s needs GeometryParameters", ThetaMode)
 	case m.DataOrder != "C" && m.DataOrder != "F":
-		return invalid(`the data order is %q, not "C" or "F"`, m.DataOrder)
+		return errs.Invalid(`the data order is %q, not "C" or "F"`, m.DataOrder)
 	}
 	for _, c := range m.Components {
 		if len(c.Position) != axes || !(slices.Min(c.Position) >= 0 && slices.Max(c.Position) < 1) {
-			return invalid("the position %v of the component %q is not %d numbers in [0,1)", c.Position, c.Name, axes)
+			return errs.Invalid("the position %v of the component %q is not %d numbers in [0,1)", c.Position, c.Name, axes)
 		}
 	}
 	return nil
@@ -156,7 +156,7 @@ func Read[T any](c Component, opts ...h5.TransferOption) (values []T, err error)
 
 func (c Component) read(problem error, fn func() error) error {
 	if c.iteration == nil || c.Dataset == nil {
-		return invalid("openpmd: read %q: the component was not looked up in an iteration", c.Name)
+		return errs.Invalid("openpmd: read %q: the component was not looked up in an iteration", c.Name)
 	}
 	return c.iteration.read(c.Dataset.Path(), problem, fn)
 }

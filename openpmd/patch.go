@@ -73,7 +73,7 @@ func (r Region) rounded(query Region) Region {
 func (r Region) check() error {
 	for axis := range 3 {
 		if extent := *r.Max.along(axis) - *r.Min.along(axis); !(extent >= 0 && extent <= math.MaxFloat64) {
-			return invalid("the region %v is not finite, or ends before it starts", r)
+			return errs.Invalid("the region %v is not finite, or ends before it starts", r)
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/convention"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/vfs"
 )
@@ -66,7 +67,7 @@ func (r Record) Component(name string) (Component, error) {
 // check verifies what all ranks give alike.
 func (r Record) check() error {
 	if len(r.Components) == 0 {
-		return invalid("the record %s has no components", r.Name)
+		return errs.Invalid("the record %s has no components", r.Name)
 	}
 	for i, c := range r.Components {
 		if c.Name != Scalar || len(r.Components) > 1 {
@@ -75,7 +76,7 @@ func (r Record) check() error {
 			}
 		}
 		if slices.ContainsFunc(r.Components[:i], func(other Component) bool { return other.Name == c.Name }) {
-			return invalid("the record %s has two components %s", r.Name, c.Name)
+			return errs.Invalid("the record %s has two components %s", r.Name, c.Name)
 		}
 	}
 	return checkName(r.Name)
@@ -84,13 +85,13 @@ func (r Record) check() error {
 func (c Component) storedType() (dtype.Type, error) {
 	switch data := reflect.TypeOf(c.Data); {
 	case c.Value != nil && c.Data != nil:
-		return nil, invalid("the component %q has both data and a constant value", c.Name)
+		return nil, errs.Invalid("the component %q has both data and a constant value", c.Name)
 	case c.Type != nil:
 		return c.Type, nil
 	case c.Value != nil:
 		return dtype.For(reflect.TypeOf(c.Value))
 	case data == nil || data.Kind() != reflect.Slice:
-		return nil, invalid("the component %q needs a slice, a constant value or a type", c.Name)
+		return nil, errs.Invalid("the component %q needs a slice, a constant value or a type", c.Name)
 	default:
 		return dtype.For(data.Elem())
 	}
@@ -189,7 +190,7 @@ func (it *Iteration) readRecord(name string, o h5.Object) (Record, error) {
 	names := []string{Scalar}
 	g, isGroup := o.(*h5.Group)
 	if _, err := o.Attr("value"); isGroup && err != nil && a.err == nil {
-		names, a.err = linkNames(g, ".")
+		names, a.err = convention.LinkNames(g, ".")
 	}
 	for i := 0; a.err == nil && i < len(names); i++ {
 		part := o
@@ -260,4 +261,16 @@ func (it *Iteration) read(path string, problem error, fn func() error) error {
 		err = c.Agree("finish reading", what, fn(), nil, nil)
 	}
 	return wrap("read", it.Group.File().Name(), path, err)
+}
+
+// checkName holds the name of a record, component or species to the standard.
+func checkName(name string) error {
+	ok := name != ""
+	for _, r := range name {
+		ok = ok && (r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z')
+	}
+	if !ok {
+		return errs.Invalid("the name %q is not made of letters, digits and _", name)
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/h5/h5"
+	"github.com/h5/h5/internal/convention"
 	"github.com/h5/h5/internal/errs"
 )
 
@@ -93,7 +94,7 @@ func (s *Series) openFile(name string, opts ...h5.FileOption) (*h5.File, Info, [
 	info, err := readInfo(file)
 	if err == nil {
 		var names []string
-		names, err = linkNames(file.Group, dataGroup)
+		names, err = convention.LinkNames(file.Group, dataGroup)
 		for _, name := range names {
 			if e, ok := parseEntry(name); ok {
 				entries = append(entries, e)
@@ -117,7 +118,7 @@ func readInfo(file *h5.File) (Info, error) {
 	switch base := get(a, "basePath", basePath); {
 	case a.err != nil:
 	case info.Version == "":
-		a.err = invalid("it is not an openPMD file: its root has no openPMD attribute")
+		a.err = errs.Invalid("it is not an openPMD file: its root has no openPMD attribute")
 	case !strings.HasPrefix(info.Version, "1."):
 		a.err = errs.Unsupported("it follows openPMD %s, not 1.x", info.Version)
 	case base != basePath:

@@ -11,6 +11,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/filter"
+	"github.com/h5/h5/internal/convention"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/vfs"
 )
@@ -65,7 +66,7 @@ func Append(path string, opts Options) (*Series, error) {
 			return err
 		}
 		if s.file, s.info, s.entries = file, info, entries; info.Encoding != GroupBased {
-			return invalid("it is one file of a %s series; give its name with %%T", info.Encoding)
+			return errs.Invalid("it is one file of a %s series; give its name with %%T", info.Encoding)
 		}
 		return nil
 	})
@@ -228,4 +229,8 @@ func (s *Series) Abort() (err error) {
 		err = errors.Join(err, s.file.Abort())
 	}
 	return err
+}
+
+func wrap(op, file, path string, err error) error {
+	return convention.Wrap("openpmd", op, file, path, err)
 }

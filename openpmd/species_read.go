@@ -8,6 +8,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/convention"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/space"
 )
@@ -37,7 +38,7 @@ func (it *Iteration) readSpecies(name string) (*Species, error) {
 	if !ok {
 		return nil, errs.Corrupt("the species is not a group")
 	}
-	names, err := linkNames(g, ".")
+	names, err := convention.LinkNames(g, ".")
 	if err != nil {
 		return nil, err
 	}

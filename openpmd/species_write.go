@@ -10,6 +10,7 @@ import (
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/domain"
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
 )
 
 // The records of a species that the standard names.
@@ -66,7 +67,7 @@ func (w *SpeciesWriter) gatherPatches(mine Patch) error {
 	for rank := range w.patches {
 		p := &w.patches[rank]
 		if err := errors.Join(p.Region.check(), domain.Line(w.total, p.Count).Check()); err != nil {
-			return invalid("rank %d: %v", rank, err)
+			return errs.Invalid("rank %d: %v", rank, err)
 		}
 		p.Start, w.total = w.total, w.total+p.Count
 	}
@@ -104,7 +105,7 @@ func (w *SpeciesWriter) CreateRecord(r Record) (datasets []*h5.Dataset, start in
 func (w *SpeciesWriter) create(c *creation, r Record) ([]*h5.Dataset, error) {
 	switch r.Name {
 	case patchGroup:
-		return nil, invalid("the name %s is reserved", r.Name)
+		return nil, errs.Invalid("the name %s is reserved", r.Name)
 	case position, positionOffset:
 		r.UnitDimension = cmp.Or(r.UnitDimension, Length)
 	case id:
@@ -167,7 +168,7 @@ func recordsOf[T any](units map[string]Unit) (records []Record, err error) {
 	for _, column := range columns {
 		name, component, _ := strings.Cut(column.Name, "/")
 		if column.GoType.Kind() > lastNumberKind {
-			return nil, invalid("the field %s is not a number", column.Name)
+			return nil, errs.Invalid("the field %s is not a number", column.Name)
 		}
 		unit := units[name]
 		if len(records) == 0 || records[len(records)-1].Name != name {
@@ -178,7 +179,7 @@ func recordsOf[T any](units map[string]Unit) (records []Record, err error) {
 	}
 	for name := range units {
 		if err == nil && !slices.ContainsFunc(records, func(r Record) bool { return r.Name == name }) {
-			err = invalid("there is a unit for %s, but no such field", name)
+			err = errs.Invalid("there is a unit for %s, but no such field", name)
 		}
 	}
 	return records, err
@@ -190,7 +191,7 @@ func (w *SpeciesWriter) finish() error {
 	slices.Sort(w.offset)
 	switch {
 	case w.position == nil:
-		return invalid("the species has no record %s, which the standard demands", position)
+		return errs.Invalid("the species has no record %s, which the standard demands", position)
 	case w.offset == nil:
 		zeros := Record{Name: positionOffset}
 		for _, name := range w.position {
@@ -200,7 +201,7 @@ func (w *SpeciesWriter) finish() error {
 			return err
 		}
 	case !slices.Equal(w.position, w.offset):
-		return invalid("%s has the components %q, but %s has %q", position, w.position, positionOffset, w.offset)
+		return errs.Invalid("%s has the components %q, but %s has %q", position, w.position, positionOffset, w.offset)
 	}
 	return w.writePatches()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
 )
 
 // Target says where and how Convert writes.
@@ -30,13 +31,13 @@ type Target struct {
 func (t Target) pattern() (string, error) {
 	switch pattern := isPattern(t.Path); {
 	case t.Convention != Splash && t.Convention != H5hut && t.Convention != OpenPMD:
-		return "", invalid("series: %q is none of %s, %s and %s", t.Convention, OpenPMD, Splash, H5hut)
+		return "", errs.Invalid("series: %q is none of %s, %s and %s", t.Convention, OpenPMD, Splash, H5hut)
 	case t.Path == "" || strings.HasSuffix(filepath.ToSlash(t.Path), "/"):
-		return "", invalid("series: %q names no file", t.Path)
+		return "", errs.Invalid("series: %q names no file", t.Path)
 	case pattern && t.Convention == H5hut:
-		return "", invalid("series: %s: H5hut keeps all steps in one file", t.Path)
+		return "", errs.Invalid("series: %s: H5hut keeps all steps in one file", t.Path)
 	case pattern && t.Convention == Splash && !strings.HasSuffix(t.Path, perStepEnding):
-		return "", invalid("series: %s: libSplash names its files BASE%s", t.Path, perStepEnding)
+		return "", errs.Invalid("series: %s: libSplash names its files BASE%s", t.Path, perStepEnding)
 	case pattern:
 		return t.Path, nil
 	case t.Convention == H5hut || strings.HasSuffix(t.Path, ".h5"):
@@ -95,7 +96,7 @@ func (s *Series) Convert(ctx context.Context, to Target) error {
 		return err
 	}
 	if len(s.Steps) == 0 {
-		return s.wrap("convert", invalid("it has no steps"))
+		return s.wrap("convert", errs.Invalid("it has no steps"))
 	}
 	switch to.Convention {
 	case Splash:

@@ -10,6 +10,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/domain"
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/splash"
 )
 
@@ -110,7 +111,7 @@ func (r *splashReader) record(step *Step, name string, infos []splash.Info) (*Re
 	record := &Record{Name: name, Kind: Mesh, Type: infos[0].Type, first: firstName{Splash, name}}
 	for file, info := range infos {
 		if !dtype.Equal(info.Type, record.Type) {
-			return nil, invalid("the types are mixed: %v in %s, but %v in %s", record.Type, r.fileName(id, 0), info.Type, r.fileName(id, file))
+			return nil, errs.Invalid("the types are mixed: %v in %s, but %v in %s", record.Type, r.fileName(id, 0), info.Type, r.fileName(id, file))
 		}
 		record.Dims, record.Len = max(record.Dims, info.Dims), record.Len+info.Size.Volume()
 	}

@@ -40,7 +40,7 @@ func (s *Series) recognise(source string, opts []h5.FileOption) (err error) {
 			err = errs.Unsupported("the name of a libSplash file must end in .h5")
 		}
 	case s.Convention == H5hut, s.Convention == OpenPMD && s.Layout == FilePerRank:
-		err = invalid("%s follows %s, which has no such set of files; name one file", s.Files[0], s.Convention)
+		err = errs.Invalid("%s follows %s, which has no such set of files; name one file", s.Files[0], s.Convention)
 	case s.Convention == OpenPMD && !pattern:
 		s.path += perStepEnding
 	case s.Convention == Splash:
@@ -115,7 +115,7 @@ func conventionOf(f *h5.File) (Convention, error) {
 		foreign = foreign || link.Name != attachments
 	}
 	if foreign {
-		return "", invalid("%s follows none of libSplash, H5hut and openPMD: it has no /header, no Step#N and no attribute openPMD", f.Name())
+		return "", errs.Invalid("%s follows none of libSplash, H5hut and openPMD: it has no /header, no Step#N and no attribute openPMD", f.Name())
 	}
 	return H5hut, nil
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/h5/h5"
+	"github.com/h5/h5/internal/convention"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/vfs"
 )
@@ -96,10 +97,7 @@ func (s *Series) open(opts []h5.FileOption) (err error) {
 func (s *Series) Close() error { return s.reader.Close() }
 
 func (s *Series) wrap(op string, err error) error {
-	if _, named := errors.AsType[*h5.Error](err); named || err == nil {
-		return err
-	}
-	return fmt.Errorf("series: %s %s: %w", op, s.source, err)
+	return convention.Wrap("series", op, s.source, "", err)
 }
 
 // Step is one step of a series. Its records can be read until it is closed.
@@ -209,5 +207,3 @@ func (s *Step) Time() (time float64, ok bool) {
 	})
 	return time, ok
 }
-
-func invalid(format string, args ...any) error { return errs.New(fs.ErrInvalid, format, args...) }

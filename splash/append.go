@@ -7,6 +7,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/errs"
 )
 
 // Reserve makes a dataset of zeros for AppendAt to fill. Each rank gives the size of its block, which
@@ -55,7 +56,7 @@ func AppendAt[T any](c *Collector, id int, name string, data []T, sel Selection,
 			}
 		}
 	case c.out == nil || c.out.name != c.fileName(id):
-		err = invalid("the ranks do not have the file of id %d open for writing; reserve in it, or call Resume", id)
+		err = errs.Invalid("the ranks do not have the file of id %d open for writing; reserve in it, or call Resume", id)
 	}
 	if err == nil {
 		err = c.source(id, name)(func(d *h5.Dataset) error {
@@ -154,10 +155,10 @@ func (c *Collector) recreate(old *h5.Dataset, r request, p plan) (*h5.Dataset, e
 
 func (c *Collector) extend(d *h5.Dataset, r request, p plan, data any, view domain.View) error {
 	if len(d.Shape()) != 1 {
-		return invalid("only a dataset of one dimension can grow, not one of shape %v", d.Shape())
+		return errs.Invalid("only a dataset of one dimension can grow, not one of shape %v", d.Shape())
 	}
 	if class, err := h5.ReadAttr[Class](d, "_class"); err == nil && class == Grid {
-		return invalid("a Grid cannot grow, as it would disagree with its domain")
+		return errs.Invalid("a Grid cannot grow, as it would disagree with its domain")
 	}
 	length := d.Len()
 	index, err := domain.LoadIndex(d, length)

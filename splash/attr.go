@@ -7,6 +7,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/errs"
 )
 
 // WriteAttribute sets an attribute of a dataset, of a group, which is made if it is missing, or with
@@ -51,13 +52,13 @@ func attributeValue(value any) (v h5.Value, err error) {
 	}
 	if triple, ok := v.Data.(Vec); ok && v.Type == nil {
 		if min(triple.X, triple.Y, triple.Z) < 0 {
-			return v, invalid("%v is negative, and a Dim is unsigned", triple)
+			return v, errs.Invalid("%v is negative, and a Dim is unsigned", triple)
 		}
 		v.Data = dimOf(triple)
 	}
 	if v.Data == nil {
 		if v.Type == nil {
-			err = invalid("the value is nil")
+			err = errs.Invalid("the value is nil")
 		}
 		return v, err
 	}
@@ -67,7 +68,7 @@ func attributeValue(value any) (v h5.Value, err error) {
 		elem = elem.Elem()
 	}
 	if max(depth, len(v.Shape)) > 3 {
-		return v, invalid("an attribute has at most three dimensions")
+		return v, errs.Invalid("an attribute has at most three dimensions")
 	}
 	if v.Type != nil {
 		return v, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/domain"
 	"github.com/h5/h5/filter"
+	"github.com/h5/h5/internal/convention"
 	"github.com/h5/h5/internal/errs"
 )
 
@@ -129,18 +130,18 @@ func (c *Collector) checkOptions() error {
 	topology := c.opts.Topology
 	switch {
 	case c.mode < ModeRead || c.mode > ModeWrite:
-		return invalid("there is no mode %d", c.mode)
+		return errs.Invalid("there is no mode %d", c.mode)
 	case c.base == "":
-		return invalid("the base name is empty")
+		return errs.Invalid("the base name is empty")
 	case c.opts.MaxFileHandles < 0:
-		return invalid("MaxFileHandles is negative")
+		return errs.Invalid("MaxFileHandles is negative")
 	case !c.writable():
 	case c.parallel && topology.Volume() != c.comm.Size():
-		return invalid("the topology %v does not have %d ranks", topology, c.comm.Size())
+		return errs.Invalid("the topology %v does not have %d ranks", topology, c.comm.Size())
 	case domain.RankAt(topology, c.position) == comm.NoRank:
-		return invalid("the position %v is outside the topology %v", c.position, topology)
+		return errs.Invalid("the position %v is outside the topology %v", c.position, topology)
 	case !c.parallel && c.fullName() && topology != one:
-		return invalid("the ranks of the topology %v cannot each write this one file; drop the .h5", topology)
+		return errs.Invalid("the ranks of the topology %v cannot each write this one file; drop the .h5", topology)
 	}
 	return nil
 }
@@ -249,13 +250,7 @@ func (c *Collector) source(id int, name string) domain.Source {
 
 // wrap names the operation and object in an error, unless package h5 already has.
 func (c *Collector) wrap(op, path string, err error) error {
-	if _, named := errors.AsType[*h5.Error](err); named || err == nil {
-		return err
-	}
-	if path != "" {
-		path = ":" + path
-	}
-	return fmt.Errorf("splash: %s %s%s: %w", op, c.base, path, err)
+	return convention.Wrap("splash", op, c.base, path, err)
 }
 
 // digest sums up arguments that must be the same on all ranks.

@@ -17,21 +17,3 @@
 //
 // An iteration is committed when another is first written to, and by Flush and Close.
 package splash
-
-import (
-	"io/fs"
-
-	"github.com/h5/h5/domain"
-	"github.com/h5/h5/internal/errs"
-)
-
-type (
-	// Vec is libSplash's Dimensions.
-	Vec = domain.Vec
-	// Box is libSplash's Domain.
-	Box = domain.Box
-)
-
-var one = domain.XYZ(1, 1, 1)
-
-func invalid(format string, args ...any) error { return errs.New(fs.ErrInvalid, format, args...) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/errs"
 )
 
 // request is a dataset to be made, and this rank's block of it.
@@ -159,10 +160,10 @@ func (c *Collector) checkCommon(r request) error {
 // checkDims checks that a size fits a number of dimensions, of which 0 stands for any.
 func checkDims(dims int, size Vec) error {
 	if dims < 0 || dims > 3 {
-		return invalid("data has 1 to 3 dimensions, not %d", dims)
+		return errs.Invalid("data has 1 to 3 dimensions, not %d", dims)
 	}
 	if dims > 0 && size.Volume() > 0 && size.Dims() > dims {
-		return invalid("the size %v is not %d-dimensional", size, dims)
+		return errs.Invalid("the size %v is not %d-dimensional", size, dims)
 	}
 	return nil
 }

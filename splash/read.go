@@ -185,7 +185,7 @@ func ReadDomainInto[T any](c *Collector, id int, name string, buf []T, sel Selec
 
 func (r Record) need(class Class) error {
 	if r.Class != class {
-		return invalid("the class is %v, not %v", r.Class, class)
+		return errs.Invalid("the class is %v, not %v", r.Class, class)
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func (c Class) String() string {
 
 func (c Class) check() error {
 	if c != Poly && c != Grid {
-		return invalid("the class is %v, not Poly or Grid", c)
+		return errs.Invalid("the class is %v, not Poly or Grid", c)
 	}
 	return nil
 }
@@ -195,7 +195,7 @@ func (c *Collector) Record(id int, name string) (r Record, err error) {
 	for file, facts := range found {
 		if facts.Class != r.Class {
 			return Record{}, c.wrap("find the domain of", path,
-				invalid("the classes are mixed: %v in %s, but %v in %s", r.Class, view(0).fileName(id), facts.Class, view(file).fileName(id)))
+				errs.Invalid("the classes are mixed: %v in %s, but %v in %s", r.Class, view(0).fileName(id), facts.Class, view(file).fileName(id)))
 		}
 		r.Pieces = append(r.Pieces, domain.Piece{Box: facts.absolute(), Len: facts.Len, Index: index, Source: view(file).source(id, name)})
 	}
@@ -225,7 +225,7 @@ func (c *Collector) factsOf(d *h5.Dataset) (pieceFacts, error) {
 
 func checkGrid(size Vec, box Box) error {
 	if size != box.Size && (size.Volume() > 0 || !box.Empty()) {
-		return invalid("the grid has the size %v, which disagrees with its domain %v", size, box)
+		return errs.Invalid("the grid has the size %v, which disagrees with its domain %v", size, box)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/space"
 )
 
@@ -25,7 +26,7 @@ func (c *Collector) CreateRegionReference(targetID int, target string, id int, n
 func (c *Collector) refer(targetID int, target string, id int, name string, region *Selection) error {
 	problem := checkName(name)
 	if c.fileName(targetID) != c.fileName(id) {
-		problem = errors.Join(problem, invalid("a reference cannot lead to %s, which is another file", c.fileName(targetID)))
+		problem = errors.Join(problem, errs.Invalid("a reference cannot lead to %s, which is another file", c.fileName(targetID)))
 	}
 	return c.edit("create reference", id, name, problem, func(step *h5.Group) error {
 		d, err := step.OpenDataset(pathOf(targetID, target))
@@ -33,7 +34,7 @@ func (c *Collector) refer(targetID int, target string, id int, name string, regi
 			return err
 		}
 		if old, err := step.OpenDataset(pathOf(id, name)); err == nil && old.Ref() == d.Ref() {
-			return invalid("a reference cannot replace its own target")
+			return errs.Invalid("a reference cannot replace its own target")
 		}
 		ref, t := d.Ref(), dtype.ObjectReference
 		if region != nil {

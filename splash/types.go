@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/h5/h5/domain"
 	"github.com/h5/h5/dtype"
 )
 
@@ -91,3 +92,12 @@ var typeNames = func() map[string]dtype.Type {
 	}
 	return names
 }()
+
+type (
+	// Vec is libSplash's Dimensions.
+	Vec = domain.Vec
+	// Box is libSplash's Domain.
+	Box = domain.Box
+)
+
+var one = domain.XYZ(1, 1, 1)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/errs"
 )
 
 // Selection says which elements of a buffer are moved, and so leaves ghost cells out. The zero
@@ -118,7 +119,7 @@ func checkName(name string) error {
 			return nil
 		}
 	}
-	return invalid("the name is empty")
+	return errs.Invalid("the name is empty")
 }
 
 // createDataset makes the dataset of a plan. One without elements has a null dataspace.

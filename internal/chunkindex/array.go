@@ -5,6 +5,7 @@ import (
 
 	"github.com/h5/h5/internal/btree"
 	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/store"
 )
 
@@ -55,7 +56,7 @@ func (a *array) blockSize(body int) int {
 
 // pagesSize returns the size on disk of so many entries in so many pages.
 func (a *array) pagesSize(entries, pages int) int {
-	return sum(product(entries, a.codec.size()), product(pages, checksumSize))
+	return sum(format.Product(entries, a.codec.size()), format.Product(pages, checksumSize))
 }
 
 func (a *array) read(signature, what string, at extent) ([]byte, error) {

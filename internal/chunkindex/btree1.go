@@ -31,7 +31,7 @@ func openV1(d *dataset) source {
 
 func (t *v1) key(tile []int) []int {
 	for i, at := range tile {
-		t.offsets[i] = product(at, t.layout.Chunk[i])
+		t.offsets[i] = format.Product(at, t.layout.Chunk[i])
 	}
 	return t.offsets
 }

@@ -48,7 +48,7 @@ func openFixed(d *dataset) (source, error) {
 
 func (f *fixed) bodySize() int {
 	if f.pageCount == 0 {
-		return product(f.length, f.codec.size())
+		return format.Product(f.length, f.codec.size())
 	}
 	return (f.pageCount-1)/8 + 1
 }

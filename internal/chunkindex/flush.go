@@ -30,7 +30,7 @@ func NewLayout(chunk []int, elemSize int) format.Layout {
 	}
 	size := elemSize
 	for _, n := range chunk {
-		size = product(size, n)
+		size = format.Product(size, n)
 	}
 	if size > math.MaxUint32 {
 		l.Version++ // only libhdf5 2.0 and later read such chunks, and only in its layout

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/format"
 )
 
 // grid numbers the chunks of a dataset at its greatest extent in row-major order, except that an
@@ -38,11 +39,11 @@ func (d *dataset) newGrid(unlimited int) (grid, error) {
 	}
 	for axis, n := range slices.Backward(g.counts) {
 		if axis != g.slowest {
-			g.strides[axis], g.total = g.total, product(g.total, n)
+			g.strides[axis], g.total = g.total, format.Product(g.total, n)
 			g.shuffled = g.shuffled || axis < g.slowest && n > 1
 		}
 	}
-	g.strides[g.slowest], g.total = g.total, product(g.total, g.counts[g.slowest])
+	g.strides[g.slowest], g.total = g.total, format.Product(g.total, g.counts[g.slowest])
 	return g, nil
 }
 
@@ -53,7 +54,7 @@ func (g *grid) number(tile []int) int {
 		if at >= g.counts[axis] {
 			return math.MaxInt
 		}
-		n = sum(n, product(at, g.strides[axis]))
+		n = sum(n, format.Product(at, g.strides[axis]))
 	}
 	return n
 }

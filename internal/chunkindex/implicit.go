@@ -42,7 +42,7 @@ func openImplicit(d *dataset) (source, error) {
 	if d.Filtered {
 		return nil, errs.Corrupt("implicit chunk index at %#x: it cannot hold filtered chunks", l.Addr)
 	}
-	if err := d.store.Check(l.Addr, product(g.total, d.chunkBytes)); err != nil {
+	if err := d.store.Check(l.Addr, format.Product(g.total, d.chunkBytes)); err != nil {
 		return nil, fmt.Errorf("implicit chunk index at %#x: %w", l.Addr, err)
 	}
 	return m, nil

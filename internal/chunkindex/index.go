@@ -7,7 +7,6 @@ package chunkindex
 import (
 	"fmt"
 	"math"
-	"math/bits"
 	"slices"
 	"sync"
 
@@ -76,7 +75,7 @@ func Open(s *store.Store, l format.Layout, g Geometry) (*Index, error) {
 	}
 	size := max(l.ElemSize, 0)
 	for _, n := range l.Chunk {
-		size = product(size, max(n, 0))
+		size = format.Product(size, max(n, 0))
 	}
 	if size == 0 || size == math.MaxInt {
 		return nil, errs.Corrupt("chunk index at %#x: impossible chunks of %v elements of %d bytes", l.Addr, l.Chunk, l.ElemSize)
@@ -87,14 +86,6 @@ func Open(s *store.Store, l format.Layout, g Geometry) (*Index, error) {
 		edits:   edits{list: list{rank: rank}},
 		tile:    make([]int, rank),
 	}, nil
-}
-
-// product multiplies two counts, stopping at math.MaxInt.
-func product(a, b int) int {
-	if high, low := bits.Mul64(uint64(a), uint64(b)); high == 0 && low < math.MaxInt {
-		return int(low)
-	}
-	return math.MaxInt
 }
 
 // sum adds two counts, stopping at math.MaxInt.

@@ -80,7 +80,7 @@ func (t *tree) plan(it *item) error {
 	}
 	if p.Layout == "virtual" || p.Layout == "external" {
 		if p.Layout != offered {
-			return errs.New(fs.ErrInvalid, "its copy cannot be %s", p.Layout)
+			return errs.Invalid("its copy cannot be %s", p.Layout)
 		}
 		d.Layout = format.Layout{Class: old.Layout.Class, Addr: format.Undefined, Size: old.Layout.Size}
 		return nil
@@ -109,13 +109,13 @@ func describe(d, old *object.Dataset, p *Plan) error {
 		const roomForHeader = 1<<16 - 16
 		n, ok := transfer.Volume(spec.Shape, d.Type.Size())
 		if old.Layout.Class != format.Compact {
-			return errs.New(fs.ErrInvalid, "its copy cannot be compact")
+			return errs.Invalid("its copy cannot be compact")
 		}
 		spec.Compact = ok && n <= roomForHeader || spec.Null
 	case "contiguous":
 		d.Space.MaxDims = nil
 	default:
-		return errs.New(fs.ErrInvalid, "there is no layout %q", p.Layout)
+		return errs.Invalid("there is no layout %q", p.Layout)
 	}
 	made, err := spec.Describe()
 	if err != nil {

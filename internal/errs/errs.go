@@ -4,6 +4,7 @@ package errs
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 )
 
 // The kinds of failure that callers tell apart with errors.Is.
@@ -24,6 +25,9 @@ func Corrupt(format string, args ...any) error { return New(ErrCorrupt, format, 
 
 // Limit reports valid input that is past a documented limit. Name the limit and how to raise it.
 func Limit(format string, args ...any) error { return New(ErrLimit, format, args...) }
+
+// Invalid reports an argument or a call that makes no sense, as fs.ErrInvalid.
+func Invalid(format string, args ...any) error { return New(fs.ErrInvalid, format, args...) }
 
 // Unsupported reports a valid request or structure that h5 does not handle.
 func Unsupported(format string, args ...any) error {

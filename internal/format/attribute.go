@@ -100,7 +100,7 @@ func (c *Cursor) shared(b []byte) *Shared {
 
 // Trim cuts Data to the size that Type and Space give it.
 func (a *Attribute) Trim() error {
-	size := saturatingProduct(a.Space.Len(), a.Type.Size())
+	size := Product(a.Space.Len(), a.Type.Size())
 	if size > len(a.Data) {
 		return errs.Corrupt("attribute %q: holds %d bytes, needs %d", a.Name, len(a.Data), size)
 	}

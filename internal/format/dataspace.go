@@ -21,7 +21,7 @@ const (
 func (d Dataspace) Len() int {
 	n := flag(!d.Null, 1)
 	for _, size := range d.Dims {
-		n = saturatingProduct(n, size)
+		n = Product(n, size)
 	}
 	return n
 }

@@ -299,7 +299,7 @@ func (c *Cursor) arrayOf(elem dtype.Type, dims []int) dtype.Type {
 	if c.err != nil {
 		return nil
 	}
-	c.within("size of an array", saturatingProduct(Dataspace{Dims: dims}.Len(), elem.Size()), 1, math.MaxUint32)
+	c.within("size of an array", Product(Dataspace{Dims: dims}.Len(), elem.Size()), 1, math.MaxUint32)
 	return &dtype.Array{Dims: dims, Elem: elem}
 }
 

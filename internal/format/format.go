@@ -8,6 +8,11 @@
 // with version 2 object headers.
 package format
 
+import (
+	"math"
+	"math/bits"
+)
+
 // Undefined is the address of something that does not exist. On disk it is all ones.
 const Undefined = -1
 
@@ -65,3 +70,12 @@ func flag(set bool, bit int) int {
 
 // pad8 returns how many bytes bring n up to a multiple of eight.
 func pad8(n int) int { return -n & 7 }
+
+// Product multiplies two values that are not negative, giving math.MaxInt on overflow.
+func Product(a, b int) int {
+	hi, lo := bits.Mul64(uint64(a), uint64(b))
+	if hi != 0 || lo > math.MaxInt {
+		return math.MaxInt
+	}
+	return int(lo)
+}

@@ -2,7 +2,6 @@ package format
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 )
 
@@ -109,7 +108,7 @@ func (l *Layout) decodeOld(c *Cursor) {
 	case Contiguous:
 		l.Addr, l.Size = c.Addr(), 1
 		for range n {
-			l.Size = saturatingProduct(l.Size, c.U32())
+			l.Size = Product(l.Size, c.U32())
 		}
 	default:
 		l.Addr = c.Addr()
@@ -123,7 +122,7 @@ func (l *Layout) decodeChunk(c *Cursor, n, width int) {
 	size := 1
 	for i := range dims {
 		dims[i] = c.within("chunk dimension", c.Uint(width), 1, math.MaxInt)
-		size = saturatingProduct(size, dims[i])
+		size = Product(size, dims[i])
 	}
 	if size == math.MaxInt {
 		c.corrupt("the chunk size overflows")
@@ -189,13 +188,4 @@ func (l Layout) Append(b []byte) []byte {
 		b = append(AppendUint(b, l.NodeSize, 4), byte(l.SplitPercent), byte(l.MergePercent))
 	}
 	return AppendAddr(b, l.Addr)
-}
-
-// saturatingProduct multiplies two values that are not negative, giving math.MaxInt on overflow.
-func saturatingProduct(a, b int) int {
-	hi, lo := bits.Mul64(uint64(a), uint64(b))
-	if hi != 0 || lo > math.MaxInt {
-		return math.MaxInt
-	}
-	return int(lo)
 }

@@ -151,7 +151,7 @@ func (c *Cursor) selection() Selection {
 	if flags&hyperslabRegular != 0 {
 		s.decodeRegular(c, width)
 	} else {
-		s.Coords = c.counts(saturatingProduct(c.count(width), s.coordsPerItem()), width)
+		s.Coords = c.counts(Product(c.count(width), s.coordsPerItem()), width)
 	}
 	return s
 }

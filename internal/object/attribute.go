@@ -99,11 +99,11 @@ func (n *Node) SetAttr(a format.Attribute) error {
 
 func (g *Graph) encodeAttribute(a *format.Attribute) ([]byte, error) {
 	if a.Name == "" || hasNUL(a.Name) {
-		return nil, errs.New(fs.ErrInvalid, "%q cannot be the name of an attribute", a.Name)
+		return nil, errs.Invalid("%q cannot be the name of an attribute", a.Name)
 	}
 	if a.Type == nil || len(a.Space.Dims) > format.MaxRank || a.Space.Len() > len(a.Data) ||
 		a.Space.Len()*a.Type.Size() != len(a.Data) {
-		return nil, errs.New(fs.ErrInvalid, "attribute %q: %d bytes are not %v of %v", a.Name, len(a.Data), a.Space.Dims, a.Type)
+		return nil, errs.Invalid("attribute %q: %d bytes are not %v of %v", a.Name, len(a.Data), a.Space.Dims, a.Type)
 	}
 	if a.SpaceRef = nil; a.TypeRef != nil && a.TypeRef.InHeap {
 		a.TypeRef = nil

@@ -3,7 +3,6 @@ package object
 import (
 	"bytes"
 	"cmp"
-	"io/fs"
 	"math"
 	"reflect"
 	"slices"
@@ -163,7 +162,7 @@ func (n *Node) SetDataset(d *Dataset) error {
 		if d.TypeAddr != old.TypeAddr || d.Type != old.Type && !dtype.Equal(d.Type, old.Type) ||
 			!slices.Equal(d.External, old.External) || len(d.Space.Dims) != len(old.Space.Dims) ||
 			len(d.Filters)+len(old.Filters) > 0 && !reflect.DeepEqual(d.Filters, old.Filters) {
-			return errs.New(fs.ErrInvalid, "the type, rank, filters and external files of a dataset cannot change")
+			return errs.Invalid("the type, rank, filters and external files of a dataset cannot change")
 		}
 		g := n.g
 		layout := g.keep(d.Layout.Append(g.scratch[:0]))

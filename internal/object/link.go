@@ -63,16 +63,16 @@ func (n *Node) AddLink(l format.Link) error {
 func (n *Node) prepareLink(l *format.Link) (place, error) {
 	const linkOverhead = 32
 	if l.Name == "" || l.Name == "." || strings.IndexByte(l.Name, '/') >= 0 || hasNUL(l.Name) {
-		return place{}, errs.New(fs.ErrInvalid, "%q cannot be the name of a link", l.Name)
+		return place{}, errs.Invalid("%q cannot be the name of a link", l.Name)
 	}
 	switch {
 	case l.Kind == format.Hard:
 	case l.Kind == format.Soft || l.Kind == format.External:
 		if l.Target == "" || hasNUL(l.Target) || hasNUL(l.File) {
-			return place{}, errs.New(fs.ErrInvalid, "the target of link %q is empty or holds a NUL", l.Name)
+			return place{}, errs.Invalid("the target of link %q is empty or holds a NUL", l.Name)
 		}
 	case l.Kind < format.External || l.Kind > 255:
-		return place{}, errs.New(fs.ErrInvalid, "link %q is of unknown kind %d", l.Name, l.Kind)
+		return place{}, errs.Invalid("link %q is of unknown kind %d", l.Name, l.Kind)
 	}
 	size := linkOverhead + len(l.Target) + len(l.File) + len(l.Data)
 	if n.spot().compactOnly&partLinks != 0 { // otherwise a long name goes to the group's heap
@@ -196,7 +196,7 @@ func (g *Graph) checkNotInside(moved, to, from *Node, name string) error {
 	}
 	otherwise, err := g.reaches(g.rootAddr(), to, from, name)
 	if !otherwise && err == nil {
-		err = errs.New(fs.ErrInvalid, "a group cannot be moved into itself")
+		err = errs.Invalid("a group cannot be moved into itself")
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package object
 
 import (
 	"fmt"
-	"io/fs"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -128,7 +127,7 @@ func (n *Node) wrap(err error) error {
 
 func (n *Node) expect(kind Kind) error {
 	if n.kind != kind {
-		return errs.New(fs.ErrInvalid, "not a %v: %v at %#x", kind, n.kind, n.addr)
+		return errs.Invalid("not a %v: %v at %#x", kind, n.kind, n.addr)
 	}
 	return nil
 }
