@@ -8,43 +8,22 @@ import (
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/peer"
+	"github.com/h5/h5/internal/verdict"
 )
 
-// failure carries an error out of a rank's body, which then need not check every call.
-type failure struct{ error }
-
-func try(err error) {
-	if err != nil {
-		panic(failure{err})
-	}
-}
+var (
+	try    = verdict.Try
+	assert = verdict.Assert
+)
 
 func must[T any](v T, err error) T {
 	try(err)
 	return v
 }
 
-func assert(ok bool, format string, args ...any) {
-	if !ok {
-		try(fmt.Errorf(format, args...))
-	}
-}
-
 // caught turns a body that uses try, must and assert into one that returns its error.
 func caught(body func(*comm.Comm)) func(*comm.Comm) error {
-	return func(c *comm.Comm) (err error) {
-		defer func() {
-			switch r := recover().(type) {
-			case nil:
-			case failure:
-				err = r.error
-			default:
-				panic(r)
-			}
-		}()
-		body(c)
-		return nil
-	}
+	return func(c *comm.Comm) error { return verdict.Caught(func() { body(c) }) }
 }
 
 // onRanks runs body on goroutine ranks, and fails the test if one of them fails.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/mpitest"
+	"github.com/h5/h5/internal/verdict"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
@@ -19,11 +20,7 @@ func TestMain(m *testing.M) { mpitest.Main(m) }
 // The checks below run on ranks that may be other processes, so they fail by panicking: the job's
 // error then has the rank and the line.
 
-func ok(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
+var ok = verdict.Try
 
 func must[T any](value T, err error) T {
 	ok(err)

@@ -7,9 +7,13 @@ import (
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/ranktest"
 )
 
-var xyz = domain.XYZ
+var (
+	xyz   = domain.XYZ
+	holds = ranktest.Holds
+)
 
 func box(x, y, z, nx, ny, nz int) domain.Box {
 	return domain.Box{Offset: xyz(x, y, z), Size: xyz(nx, ny, nz)}
@@ -36,10 +40,6 @@ func cover(boxes ...domain.Box) map[domain.Vec]int {
 		}
 	}
 	return counts
-}
-
-func holds(b domain.Box, cell domain.Vec) bool {
-	return b.Contains(domain.Box{Offset: cell, Size: xyz(1, 1, 1)})
 }
 
 func valueAt(cell domain.Vec) int32 { return int32(1 + cell.X + 100*cell.Y + 10000*cell.Z) }

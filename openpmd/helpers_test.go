@@ -8,6 +8,7 @@ import (
 	"github.com/h5/h5/domain"
 	"github.com/h5/h5/internal/mpitest"
 	"github.com/h5/h5/internal/ranktest"
+	"github.com/h5/h5/internal/verdict"
 	"github.com/h5/h5/openpmd"
 )
 
@@ -15,15 +16,15 @@ func TestMain(m *testing.M) { mpitest.Main(m) }
 
 var (
 	xyz     = domain.XYZ
-	try     = ranktest.Try
-	fails   = ranktest.Fails
+	try     = verdict.Try
+	fails   = verdict.Fails
 	onRanks = ranktest.On
 	noSync  = []h5.FileOption{h5.NoSync()}
 )
 
-func must[T any](v T, err error) T      { return ranktest.Must(v, err) }
+func must[T any](v T, err error) T      { return verdict.Must(v, err) }
 func errOf[T any](_ T, err error) error { return err }
-func equal[T any](got, want T)          { ranktest.Equal(got, want) }
+func equal[T any](got, want T)          { verdict.Equal(got, want) }
 
 // v is the value of a cell.
 func v[T comm.Number](cell domain.Vec) T { return T(cell.X + 100*cell.Y + 10000*cell.Z) }

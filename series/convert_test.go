@@ -31,7 +31,7 @@ type content struct {
 }
 
 func contentOf(r *series.Record) content {
-	c := content{kind: r.Kind, values: try(series.Read[float64](r.All()...))}
+	c := content{kind: r.Kind, values: must(series.Read[float64](r.All()...))}
 	if r.Kind == series.Mesh || r.Placed {
 		c.domain = r.Domain
 	}
@@ -46,12 +46,12 @@ func checkKept(t *testing.T, source, result string) {
 		t.Fatalf("%s: the steps %v became %v", source, from.Steps, to.Steps)
 	}
 	for _, number := range from.Steps {
-		a, b := try(from.Step(number)), try(to.Step(number))
-		for _, r := range try(a.Records()) {
+		a, b := must(from.Step(number)), must(to.Step(number))
+		for _, r := range must(a.Records()) {
 			if class := r.Type.Class(); class != dtype.ClassInteger && class != dtype.ClassFloat {
 				continue
 			}
-			want, got := contentOf(r), contentOf(try(b.Record(r.Name)))
+			want, got := contentOf(r), contentOf(must(b.Record(r.Name)))
 			if r.Kind == series.Particles && !r.Placed {
 				got.domain = want.domain
 			}
@@ -61,11 +61,11 @@ func checkKept(t *testing.T, source, result string) {
 		}
 	}
 	for _, name := range to.Files {
-		f := try(h5.Open(name))
+		f := must(h5.Open(name))
 		for fault := range f.Check() {
 			t.Error(fault)
 		}
-		must(f.Close())
+		try(f.Close())
 	}
 }
 
@@ -85,10 +85,10 @@ func TestEveryConversionKeepsAllValues(t *testing.T) {
 func TestPublishedOpenPMDFilesReadAndConvert(t *testing.T) {
 	for _, name := range []string{"example-femm-3d.h5", "example-femm-thetaMode.h5"} {
 		source := peer.Corpus(t, "openpmd", name)
-		f := try(h5.Open(source))
-		want := try(h5.Read[float64](try(f.OpenDataset("/data/1/meshes/B/z"))))
-		must(f.Close())
-		if got := contentOf(try(try(open(t, source).Step(1)).Record("meshes/B/z"))); !slices.Equal(got.values, want) {
+		f := must(h5.Open(source))
+		want := must(h5.Read[float64](must(f.OpenDataset("/data/1/meshes/B/z"))))
+		try(f.Close())
+		if got := contentOf(must(must(open(t, source).Step(1)).Record("meshes/B/z"))); !slices.Equal(got.values, want) {
 			t.Errorf("%s: B/z differs", name)
 		}
 		for _, to := range conventions {
@@ -103,9 +103,9 @@ func TestPublishedOpenPMDFilesReadAndConvert(t *testing.T) {
 }
 
 func gridOf(source string, step int, name string) string {
-	s := try(openpmd.Open(source, openpmd.Options{}))
+	s := must(openpmd.Open(source, openpmd.Options{}))
 	defer s.Close() //nolint:errcheck // read-only
-	m := try(try(s.ReadIteration(step)).Mesh(name))
+	m := must(must(s.ReadIteration(step)).Mesh(name))
 	return fmt.Sprint(m.Geometry, m.GeometryParameters, m.Shape, m.AxisLabels, m.GridGlobalOffset, m.GridSpacing, m.UnitDimension, len(m.Components))
 }
 
@@ -121,7 +121,7 @@ func checkListed(t *testing.T, source string) {
 	}
 	s := open(t, source)
 	for _, number := range s.Steps {
-		for _, name := range try(s.Step(number)).Names() {
+		for _, name := range must(s.Step(number)).Names() {
 			if member := strings.Split(name, "/")[1]; !strings.Contains(string(listing), "    "+member+"\n") {
 				t.Errorf("openpmd-ls %s lacks %s:\n%s", source, member, listing)
 			}
@@ -137,9 +137,9 @@ func TestOpenPMDAPIListsConvertedSeries(t *testing.T) {
 }
 
 func attr[T any](file, path, name string) T {
-	f := try(h5.Open(file))
+	f := must(h5.Open(file))
 	defer f.Close() //nolint:errcheck // read-only
-	return try(h5.ReadAttr[T](try(f.OpenObject(path)), name))
+	return must(h5.ReadAttr[T](must(f.OpenObject(path)), name))
 }
 
 func TestGeometryAndAttributesCarryOver(t *testing.T) {
@@ -147,7 +147,7 @@ func TestGeometryAndAttributesCarryOver(t *testing.T) {
 	fields, grid := convert(t, 2, dir+"fields.h5", series.OpenPMD, "o.h5"), convert(t, 1, dir+"grid2d", series.OpenPMD, "o.h5")
 	back, beam := convert(t, 2, fields, series.H5hut, "o.h5"), convert(t, 3, dir+"particles.h5", series.OpenPMD, "o.h5")
 	attrs, beamBack := convert(t, 2, dir+"attrs", series.H5hut, "o.h5"), convert(t, 1, beam, series.H5hut, "o.h5")
-	attached := try(h5.Open(beamBack))
+	attached := must(h5.Open(beamBack))
 	defer attached.Close() //nolint:errcheck // read-only
 	for _, c := range []struct {
 		got  any
@@ -162,8 +162,8 @@ func TestGeometryAndAttributesCarryOver(t *testing.T) {
 		{attr[float64](beam, "data/1", "time"), "0.5"},
 		{attr[string](beam, "data/1", "phase"), "odd"},
 		{attr[string](beamBack, "/", "title"), "reference"},
-		{string(try(h5.Read[byte](try(attached.OpenDataset("Attachment/input.txt"))))), "steps = 4\n"},
-		{try(open(t, beamBack).Step(1)).Names(), "[id px rank x]"},
+		{string(must(h5.Read[byte](must(attached.OpenDataset("Attachment/input.txt"))))), "steps = 4\n"},
+		{must(open(t, beamBack).Step(1)).Names(), "[id px rank x]"},
 		{attr[[]int](attrs, "/", "answer"), "[42]"},
 		{attr[[]float64](attrs, "Step#3", "made_group_unit"), "[0.75]"},
 		{attr[[]float64](attrs, "Step#3/Block/holder", "Float3"), "[1.5 2.5 3.5]"},
@@ -178,8 +178,8 @@ func TestGeometryAndAttributesCarryOver(t *testing.T) {
 func TestCompoundsBecomeComponents(t *testing.T) {
 	dir := fixtures(t)
 	for to, name := range map[series.Convention]string{series.OpenPMD: "meshes/cell/y", series.H5hut: "cell/1"} {
-		r := try(try(open(t, convert(t, 2, dir+"grid3d", to, "o.h5")).Step(20)).Record(name))
-		if got := try(series.Read[int](try(r.Select(box(13, 21, 32, 1, 3, 1)))...)); !slices.Equal(got, []int{1, 2, 3}) {
+		r := must(must(open(t, convert(t, 2, dir+"grid3d", to, "o.h5")).Step(20)).Record(name))
+		if got := must(series.Read[int](must(r.Select(box(13, 21, 32, 1, 3, 1)))...)); !slices.Equal(got, []int{1, 2, 3}) {
 			t.Errorf("%s: %v", name, got)
 		}
 	}
@@ -188,8 +188,8 @@ func TestCompoundsBecomeComponents(t *testing.T) {
 func TestMergingKeepsEachFileAsAPatch(t *testing.T) {
 	dir := fixtures(t)
 	for _, to := range conventions {
-		r := try(try(open(t, convert(t, 3, dir+"serial", to, "o.h5")).Step(2)).Record("particles/id"))
-		if got := try(series.Read[int](try(r.Select(box(101, 203, 0, 1, 1, 1)))...)); !slices.Equal(got, []int{3, 4, 5, 6, 7}) {
+		r := must(must(open(t, convert(t, 3, dir+"serial", to, "o.h5")).Step(2)).Record("particles/id"))
+		if got := must(series.Read[int](must(r.Select(box(101, 203, 0, 1, 1, 1)))...)); !slices.Equal(got, []int{3, 4, 5, 6, 7}) {
 			t.Errorf("%s: %v", to, got)
 		}
 	}
@@ -197,44 +197,44 @@ func TestMergingKeepsEachFileAsAPatch(t *testing.T) {
 
 func TestOpenPMDKeepsItsPatchesConstantsAndUnits(t *testing.T) {
 	source := filepath.Join(t.TempDir(), "in.h5")
-	must(comm.Run(t.Context(), 2, func(c *comm.Comm) error {
-		s := try(openpmd.Create(source, openpmd.Options{Comm: c, Author: "A. Author", File: noSync}))
-		it, at := try(s.WriteIteration(4, openpmd.Clock{Time: 2, Dt: 0.5, UnitSI: 1e-15})), float64(c.Rank())
-		e := try(it.CreateSpecies("e", 2, openpmd.Region{Min: openpmd.Point{X: at}, Max: openpmd.Point{X: at + 1}}))
+	try(comm.Run(t.Context(), 2, func(c *comm.Comm) error {
+		s := must(openpmd.Create(source, openpmd.Options{Comm: c, Author: "A. Author", File: noSync}))
+		it, at := must(s.WriteIteration(4, openpmd.Clock{Time: 2, Dt: 0.5, UnitSI: 1e-15})), float64(c.Rank())
+		e := must(it.CreateSpecies("e", 2, openpmd.Region{Min: openpmd.Point{X: at}, Max: openpmd.Point{X: at + 1}}))
 		x := openpmd.Values("x", []float64{at, at + 0.5})
 		x.UnitSI = 1e-6
-		must(e.WriteRecord(openpmd.Record{Name: "position", Components: []openpmd.Component{x}}))
-		must(e.WriteRecord(openpmd.Record{Name: "mass", UnitDimension: openpmd.Mass, Components: []openpmd.Component{openpmd.Constant("", float32(9))}}))
+		try(e.WriteRecord(openpmd.Record{Name: "position", Components: []openpmd.Component{x}}))
+		try(e.WriteRecord(openpmd.Record{Name: "mass", UnitDimension: openpmd.Mass, Components: []openpmd.Component{openpmd.Constant("", float32(9))}}))
 		return s.Close()
 	}))
 	for _, through := range conventions {
 		out := convert(t, 3, convert(t, 2, source, through, "o.h5"), series.OpenPMD, "o.h5")
 		checkKept(t, source, out)
-		s := try(openpmd.Open(out, openpmd.Options{}))
-		it := try(s.ReadIteration(4))
-		e := try(it.Species("e"))
-		if got := fmt.Sprint(s.Info().Author, it.Clock, e.Records[0].UnitDimension.Mass, try(e.Component("position/x")).UnitSI); got != "A. Author{2 0.5 1e-15} 1 1e-06" {
+		s := must(openpmd.Open(out, openpmd.Options{}))
+		it := must(s.ReadIteration(4))
+		e := must(it.Species("e"))
+		if got := fmt.Sprint(s.Info().Author, it.Clock, e.Records[0].UnitDimension.Mass, must(e.Component("position/x")).UnitSI); got != "A. Author{2 0.5 1e-15} 1 1e-06" {
 			t.Errorf("through %s: %s", through, got)
 		}
-		if through == series.OpenPMD && (len(try(e.Patches())) != 2 || try(e.Component("mass")).Value != float32(9)) {
+		if through == series.OpenPMD && (len(must(e.Patches())) != 2 || must(e.Component("mass")).Value != float32(9)) {
 			t.Error("the patches or the constant are lost")
 		}
-		must(s.Close())
+		try(s.Close())
 	}
 }
 
 func TestAwkwardNamesAndValuesSurvive(t *testing.T) {
 	source := filepath.Join(t.TempDir(), "in")
-	c := try(splash.OpenParallel(nil, source, splash.ModeCreate, splash.Options{File: noSync}))
+	c := must(splash.OpenParallel(nil, source, splash.ModeCreate, splash.Options{File: noSync}))
 	poly := splash.Domain{Class: splash.Poly, Global: box(1, 2, 3, 4, 5, 6)}
 	for i, name := range []string{"a b", "a_b", "a/b", "a/c", "Block", "particles/e/id", "particles/e/particlePatches", strings.Repeat("long", 30)} {
 		values := []int16{-1, int16(i), 7}[:2+i%2]
-		must(splash.WriteDomain(c, 0, name, values, splash.Selection{}, poly))
-		must(splash.Write(c, 1, name, values, splash.Selection{}))
-		must(c.WriteAttribute(1, name, "gridSpacing", "wide"))
+		try(splash.WriteDomain(c, 0, name, values, splash.Selection{}, poly))
+		try(splash.Write(c, 1, name, values, splash.Selection{}))
+		try(c.WriteAttribute(1, name, "gridSpacing", "wide"))
 	}
-	must(c.WriteAttribute(1, "", "time", "noon"))
-	must(c.Close())
+	try(c.WriteAttribute(1, "", "time", "noon"))
+	try(c.Close())
 	for _, to := range conventions {
 		checkKept(t, source, convert(t, 2, source, to, "out"))
 	}
@@ -261,15 +261,15 @@ func TestAnyDecompositionMerges(t *testing.T) {
 			for i := range particles {
 				particles[i], ids = int64(ids), ids+1
 			}
-			c := try(splash.OpenSerial(source, splash.ModeCreate, splash.Options{Topology: topology, Position: domain.Position(topology, rank), Compression: seed%2 == 1, File: noSync}))
-			must(splash.WriteDomain(c, 1, "n", cells, splash.Selection{Dims: 3, Count: mine.Size}, splash.Domain{Class: splash.Grid, Global: whole, Local: mine}))
-			must(splash.WriteDomain(c, 1, "id", particles, splash.Selection{}, splash.Domain{Class: splash.Poly, Global: whole, Local: mine}))
-			must(c.Close())
+			c := must(splash.OpenSerial(source, splash.ModeCreate, splash.Options{Topology: topology, Position: domain.Position(topology, rank), Compression: seed%2 == 1, File: noSync}))
+			try(splash.WriteDomain(c, 1, "n", cells, splash.Selection{Dims: 3, Count: mine.Size}, splash.Domain{Class: splash.Grid, Global: whole, Local: mine}))
+			try(splash.WriteDomain(c, 1, "id", particles, splash.Selection{}, splash.Domain{Class: splash.Poly, Global: whole, Local: mine}))
+			try(c.Close())
 		}
-		step := try(open(t, convert(t, 2+r.IntN(4), source, conventions[seed%3], "out.h5")).Step(1))
+		step := must(open(t, convert(t, 2+r.IntN(4), source, conventions[seed%3], "out.h5")).Step(1))
 		for name, n := range map[string]int{"n": whole.Len(), "id": ids} {
-			record := try(step.Record(name))
-			values := try(series.Read[int](record.All()...))
+			record := must(step.Record(name))
+			values := must(series.Read[int](record.All()...))
 			for i, v := range values {
 				if v != i {
 					t.Fatalf("seed %d: %s[%d] = %d", seed, name, i, v)
@@ -293,7 +293,7 @@ func TestOneRankThatStopsEndsAll(t *testing.T) {
 		failures[c.Rank()] = open(t, dir+"serial").Convert(ctx, series.Target{Convention: series.H5hut, Path: dir + "out", Comm: c})
 		return nil
 	})
-	if left := try(filepath.Glob(dir + "out*")); slices.Contains(failures, nil) || !errors.Is(failures[1], context.Canceled) || left != nil {
+	if left := must(filepath.Glob(dir + "out*")); slices.Contains(failures, nil) || !errors.Is(failures[1], context.Canceled) || left != nil {
 		t.Errorf("errors %v, files %v", failures, left)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/verdict"
 	"github.com/h5/h5/series"
 )
 
@@ -18,14 +19,10 @@ var references = []string{"grid2d", "grid3d", "poly", "reserve", "attrs", "seria
 
 var noSync = []h5.FileOption{h5.NoSync()}
 
-func must(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
+var try = verdict.Try
 
-func try[T any](value T, err error) T {
-	must(err)
+func must[T any](value T, err error) T {
+	try(err)
 	return value
 }
 
@@ -37,8 +34,8 @@ func box(x, y, z, nx, ny, nz int) domain.Box {
 func fixtures(t *testing.T) string {
 	dir := t.TempDir()
 	for _, from := range []string{"splash", "h5hut"} {
-		for _, name := range try(filepath.Glob("../" + from + "/testdata/*.h5")) {
-			must(os.WriteFile(filepath.Join(dir, filepath.Base(name)), try(os.ReadFile(name)), 0o666))
+		for _, name := range must(filepath.Glob("../" + from + "/testdata/*.h5")) {
+			try(os.WriteFile(filepath.Join(dir, filepath.Base(name)), must(os.ReadFile(name)), 0o666))
 		}
 	}
 	return dir + "/"

@@ -18,14 +18,14 @@ import (
 
 func TestFaultsAreNamedOnEveryRank(t *testing.T) {
 	edit := func(dir string, change func(*h5.Dataset) error) {
-		f := try(h5.Open(dir+"serial_1_0_0.h5", h5.ReadWrite(), h5.NoSync()))
-		must(change(try(f.OpenDataset("data/2/rho"))))
-		must(f.Close())
+		f := must(h5.Open(dir+"serial_1_0_0.h5", h5.ReadWrite(), h5.NoSync()))
+		try(change(must(f.OpenDataset("data/2/rho"))))
+		try(f.Close())
 	}
 	for want, spoil := range map[string]func(dir string){
-		"serial_0_0_0.h5": func(dir string) { must(os.Remove(dir + "serial_0_0_0.h5")) },
-		"serial_0_1_0.h5": func(dir string) { must(os.Remove(dir + "serial_0_1_0.h5")) },
-		"serial_1_1_0.h5": func(dir string) { must(os.Truncate(dir+"serial_1_1_0.h5", 2000)) },
+		"serial_0_0_0.h5": func(dir string) { try(os.Remove(dir + "serial_0_0_0.h5")) },
+		"serial_0_1_0.h5": func(dir string) { try(os.Remove(dir + "serial_0_1_0.h5")) },
+		"serial_1_1_0.h5": func(dir string) { try(os.Truncate(dir+"serial_1_1_0.h5", 2000)) },
 		"classes are mixed": func(dir string) {
 			edit(dir, func(d *h5.Dataset) error { return d.SetAttr("_class", int32(splash.Poly)) })
 		},
@@ -35,7 +35,7 @@ func TestFaultsAreNamedOnEveryRank(t *testing.T) {
 		"serial_1_0_0.h5:/data/2/rho": func(dir string) { edit(dir, func(d *h5.Dataset) error { return d.File().Remove(d.Path()) }) },
 		"types are mixed": func(dir string) {
 			edit(dir, func(d *h5.Dataset) error {
-				must(d.File().Remove(d.Path()))
+				try(d.File().Remove(d.Path()))
 				_, err := d.File().CreateDataset(d.Path(), dtype.Int8, []int{2, 5})
 				return err
 			})
@@ -60,19 +60,19 @@ func TestTruncateDropsTheStepsFromOneOn(t *testing.T) {
 		convert(t, 1, beam, series.Splash, "o.h5"), beam, dir + "serial", dir + "poly",
 	}
 	for _, source := range sources {
-		s := try(series.Open(source))
+		s := must(series.Open(source))
 		steps := s.Steps
-		first := try(s.Step(steps[0]))
-		want := contentOf(try(first.Records())[0])
-		must(s.Close())
-		if dropped := try(series.Truncate(source, steps[0]+1)); !slices.Equal(dropped, steps[1:]) {
+		first := must(s.Step(steps[0]))
+		want := contentOf(must(first.Records())[0])
+		try(s.Close())
+		if dropped := must(series.Truncate(source, steps[0]+1)); !slices.Equal(dropped, steps[1:]) {
 			t.Errorf("%s: dropped %v of %v", source, dropped, steps)
 		}
 		s = open(t, source)
-		if got := contentOf(try(try(s.Step(steps[0])).Records())[0]); len(s.Steps) != 1 || !slices.Equal(got.values, want.values) {
+		if got := contentOf(must(must(s.Step(steps[0])).Records())[0]); len(s.Steps) != 1 || !slices.Equal(got.values, want.values) {
 			t.Errorf("%s: the steps %v are left, with %v", source, s.Steps, got)
 		}
-		if again := try(series.Truncate(source, steps[0]+1)); again != nil {
+		if again := must(series.Truncate(source, steps[0]+1)); again != nil {
 			t.Errorf("%s: dropped %v again", source, again)
 		}
 	}
@@ -101,11 +101,11 @@ type xdmfGrid struct {
 
 func describe(t *testing.T, source, dir string) (steps []xdmfGrid, leftOut []string) {
 	var text bytes.Buffer
-	leftOut = try(open(t, source).WriteXDMF(&text, dir))
+	leftOut = must(open(t, source).WriteXDMF(&text, dir))
 	var document struct {
 		Steps []xdmfGrid `xml:"Domain>Grid>Grid"`
 	}
-	must(xml.Unmarshal(text.Bytes(), &document))
+	try(xml.Unmarshal(text.Bytes(), &document))
 	return document.Steps, leftOut
 }
 
@@ -124,13 +124,13 @@ func TestXDMFPlacesEachFileOfASet(t *testing.T) {
 
 func TestXDMFAddsOffsetsToPositions(t *testing.T) {
 	dir := t.TempDir()
-	s := try(openpmd.Create(dir+"/in.h5", openpmd.Options{File: noSync}))
-	e := try(try(s.WriteIteration(0, openpmd.Clock{})).CreateSpecies("e", 1, openpmd.Region{}))
+	s := must(openpmd.Create(dir+"/in.h5", openpmd.Options{File: noSync}))
+	e := must(must(s.WriteIteration(0, openpmd.Clock{})).CreateSpecies("e", 1, openpmd.Region{}))
 	x, cell := openpmd.Values("x", []float32{1}), openpmd.Values("x", []int32{2})
 	x.UnitSI, cell.UnitSI = 1e-6, 0.5
-	must(e.WriteRecord(openpmd.Record{Name: "position", Components: []openpmd.Component{x, openpmd.Values("y", []float32{3})}}))
-	must(e.WriteRecord(openpmd.Record{Name: "positionOffset", Components: []openpmd.Component{cell, openpmd.Constant("y", -100)}}))
-	must(s.Close())
+	try(e.WriteRecord(openpmd.Record{Name: "position", Components: []openpmd.Component{x, openpmd.Values("y", []float32{3})}}))
+	try(e.WriteRecord(openpmd.Record{Name: "positionOffset", Components: []openpmd.Component{cell, openpmd.Constant("y", -100)}}))
+	try(s.Close())
 	steps, _ := describe(t, dir+"/in.h5", dir)
 	for axis, want := range []string{"($0 * 0.000002 + $1) * 0.5 + 0", "$0 * 1 + (0 - 100)", "$0 * 0 + 0"} {
 		if got := steps[0].Grid[0].Geometry[axis].Function; got != want {
@@ -142,9 +142,9 @@ func TestXDMFAddsOffsetsToPositions(t *testing.T) {
 func TestXDMFEscapesNames(t *testing.T) {
 	const name = `a<b>&"c'`
 	dir := t.TempDir()
-	c := try(splash.OpenParallel(nil, dir+"/x&y", splash.ModeCreate, splash.Options{File: noSync}))
-	must(splash.Write(c, 0, name, []float32{1, 2}, splash.Selection{}))
-	must(c.Close())
+	c := must(splash.OpenParallel(nil, dir+"/x&y", splash.ModeCreate, splash.Options{File: noSync}))
+	try(splash.Write(c, 0, name, []float32{1, 2}, splash.Selection{}))
+	try(c.Close())
 	steps, _ := describe(t, dir+"/x&y", dir)
 	if a := steps[0].Grid[0].Attribute[0]; a.Name != name || a.DataItem.Text != "x&y_0.h5:/data/0/"+name {
 		t.Errorf("got %v", a)

@@ -11,6 +11,7 @@ import (
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/ranktest"
 	"github.com/h5/h5/splash"
 )
 
@@ -140,7 +141,7 @@ func TestReadsLibSplashsAttributes(t *testing.T) {
 		attribute(c, "String", "fixed")
 		attribute(c, "Strings", []string{"x", "y", "z"})
 		attribute(c, "VLString", "variable")
-		attribute(c, "cube", fill(box(0, 0, 0, 4, 3, 2), digits))
+		attribute(c, "cube", ranktest.Cells(box(0, 0, 0, 4, 3, 2), digits))
 		equal(must(splash.ReadAttribute[float64](c, 3, "", "time")), 0.75)
 		equal(must(splash.ReadAttribute[float64](c, 3, "made/group", "unit")), 0.75)
 		equal(must(splash.ReadGlobalAttribute[int](c, 3, "answer")), 42)

@@ -12,6 +12,7 @@ import (
 	"github.com/h5/h5/domain"
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/mpitest"
+	"github.com/h5/h5/internal/ranktest"
 	"github.com/h5/h5/splash"
 )
 
@@ -193,7 +194,7 @@ var faults = mpitest.Register("faults", func(ranks *comm.Comm, args []string) er
 
 	c = must(splash.OpenParallel(ranks, filepath.Join(dir, "w"), splash.ModeCreate, splash.Options{Topology: xyz(2, 2, 1), File: noSync}))
 	mine := blocks[ranks.Rank()]
-	data, sel, d := fill(mine, v), splash.Selection{Count: mine.Size}, splash.Domain{Class: splash.Grid, Global: plane}
+	data, sel, d := ranktest.Cells(mine, v), splash.Selection{Count: mine.Size}, splash.Domain{Class: splash.Grid, Global: plane}
 	try(splash.WriteDomain(c, 0, "rho", data, sel, d))
 	short, narrow, outside, request, negative := data, sel, mine.Offset, mine, plane
 	if last {
@@ -213,7 +214,7 @@ var faults = mpitest.Register("faults", func(ranks *comm.Comm, args []string) er
 	fails(errOf(splash.ReadBox[int](c, 0, "rho", request)), h5.ErrRange, "rank 3", "outside")
 	fails(errOf(splash.ReadDomain[int](c, 0, "rho", negative)), fs.ErrInvalid, "rank 3", "negative")
 	fails(errOf(splash.ReadDomain[int](c, 4, "rho", plane)), fs.ErrNotExist, "w_4.h5")
-	equal(all[int32](c, 0, "rho"), fill(splash.Box{Size: plane.Size}, v))
+	equal(all[int32](c, 0, "rho"), ranktest.Cells(splash.Box{Size: plane.Size}, v))
 	equal(must(c.ReadMeta(0, "rho")).Type, dtype.Int32)
 	try(c.Close())
 	return nil

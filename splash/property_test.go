@@ -14,6 +14,7 @@ import (
 	"github.com/h5/h5/domain"
 	"github.com/h5/h5/internal/mpitest"
 	"github.com/h5/h5/internal/peer"
+	"github.com/h5/h5/internal/ranktest"
 	"github.com/h5/h5/splash"
 	"github.com/h5/h5/vfs"
 )
@@ -40,7 +41,7 @@ type mote struct {
 
 // motes returns the particles in a box: none to two in each cell.
 func motes(b splash.Box) (all []mote) {
-	for _, cell := range fill(b, func(cell splash.Vec) splash.Vec { return cell }) {
+	for _, cell := range ranktest.Cells(b, func(cell splash.Vec) splash.Vec { return cell }) {
 		for i := range v(cell) % 3 {
 			all = append(all, mote{splash.Vec3[int32]{int32(cell.X), int32(cell.Y), int32(cell.Z)}, int64(3*v(cell) + i)})
 		}
@@ -92,7 +93,7 @@ func roundTrip(c *comm.Comm, base string, seed uint64) {
 			out = must(splash.OpenParallel(c, base, splash.ModeCreate, opts))
 		}
 		d := splash.Domain{Class: splash.Grid, Global: global, Local: mine.From(global.Offset)}
-		data := fill(mine.Grow(ghosts), func(cell splash.Vec) int32 {
+		data := ranktest.Cells(mine.Grow(ghosts), func(cell splash.Vec) int32 {
 			if !holds(mine, cell) {
 				return -1
 			}
@@ -121,7 +122,7 @@ func roundTrip(c *comm.Comm, base string, seed uint64) {
 		in, mine := must(open()), bisect(rand.New(rand.NewPCG(seed, 2)), global.Grow(flat), c.Size())[c.Rank()]
 		got := slices.Concat(parts[int32](in, 7, "v", mine)...)
 		if mine.Overlaps(global) {
-			equal(got, fill(mine, func(cell splash.Vec) int32 {
+			equal(got, ranktest.Cells(mine, func(cell splash.Vec) int32 {
 				if !holds(global, cell) {
 					return 0
 				}
@@ -204,7 +205,7 @@ func TestAQueryForOneRankOf512ReadsUnderOnePercent(t *testing.T) {
 	topology, global := xyz(8, 8, 8), box(0, 0, 0, 64, 64, 64)
 	storage := &metered{FS: vfs.Memory()}
 	bodies := func(rank int) []body {
-		return fill(domain.Line(rank*each, each), func(g splash.Vec) body { return body{1, 2, 3, float64(g.X)} })
+		return ranktest.Cells(domain.Line(rank*each, each), func(g splash.Vec) body { return body{1, 2, 3, float64(g.X)} })
 	}
 	onRanks(t, ranks, func(c *comm.Comm) {
 		out := must(splash.OpenParallel(c, "bodies.h5", splash.ModeCreate, splash.Options{Topology: topology, File: []h5.FileOption{h5.Storage(storage.FS)}}))

@@ -13,6 +13,7 @@ import (
 	"github.com/h5/h5/domain"
 	"github.com/h5/h5/internal/mpitest"
 	"github.com/h5/h5/internal/peer"
+	"github.com/h5/h5/internal/ranktest"
 	"github.com/h5/h5/splash"
 )
 
@@ -52,10 +53,10 @@ var (
 func writeGrid2D(c *splash.Collector, rank int) {
 	mine := blocks[rank]
 	d := splash.Domain{Class: splash.Grid, Global: plane, Local: mine}
-	try(splash.WriteDomain(c, 10, "rho", fill(mine, v), splash.Selection{Count: mine.Size}, d))
+	try(splash.WriteDomain(c, 10, "rho", ranktest.Cells(mine, v), splash.Selection{Count: mine.Size}, d))
 
 	border := mine.Grow(xyz(1, 1, 0))
-	ghosted := fill(border, func(cell splash.Vec) float32 {
+	ghosted := ranktest.Cells(border, func(cell splash.Vec) float32 {
 		if !holds(mine, cell) {
 			return -1
 		}
@@ -64,7 +65,7 @@ func writeGrid2D(c *splash.Collector, rank int) {
 	try(splash.WriteDomain(c, 10, "fields/ghosted", ghosted, splash.Selection{Buffer: border.Size, Count: mine.Size, Offset: xyz(1, 1, 0)}, d))
 
 	wide := splash.Box{Size: mine.Size.Mul(xyz(2, 1, 1))}
-	strided := fill(wide, func(at splash.Vec) int32 { return -v(mine.Offset.Add(xyz(at.X/2, at.Y, 0))) * int32(at.X%2) })
+	strided := ranktest.Cells(wide, func(at splash.Vec) int32 { return -v(mine.Offset.Add(xyz(at.X/2, at.Y, 0))) * int32(at.X%2) })
 	try(splash.Write(c, 10, "plain", strided, splash.Selection{Buffer: wide.Size, Count: mine.Size, Offset: xyz(1, 0, 0), Stride: xyz(2, 1, 1)}))
 	try(c.Close())
 }
@@ -72,10 +73,10 @@ func writeGrid2D(c *splash.Collector, rank int) {
 func writeGrid3D(c *splash.Collector, rank int) {
 	mine := []splash.Box{box(0, 0, 0, 3, 4, 2), box(3, 0, 0, 5, 4, 2), box(0, 0, 2, 3, 4, 1), box(3, 0, 2, 5, 4, 1)}[rank]
 	d, sel := splash.Domain{Class: splash.Grid, Global: box(10, 20, 30, 8, 4, 3)}, splash.Selection{Count: mine.Size}
-	try(splash.WriteDomain(c, 20, "fields/E/x", fill(mine, func(cell splash.Vec) float32 { return float32(v(cell)) }), sel, d))
-	try(splash.WriteDomainAt(c, 20, "fields/E/y", fill(mine, func(cell splash.Vec) float64 { return float64(v(cell)) + 0.25 }),
+	try(splash.WriteDomain(c, 20, "fields/E/x", ranktest.Cells(mine, func(cell splash.Vec) float32 { return float32(v(cell)) }), sel, d))
+	try(splash.WriteDomainAt(c, 20, "fields/E/y", ranktest.Cells(mine, func(cell splash.Vec) float64 { return float64(v(cell)) + 0.25 }),
 		sel, splash.Placement{Size: d.Global.Size, Offset: mine.Offset}, d))
-	try(splash.WriteDomain(c, 20, "cell", fill(mine, func(cell splash.Vec) splash.Vec3[float32] {
+	try(splash.WriteDomain(c, 20, "cell", ranktest.Cells(mine, func(cell splash.Vec) splash.Vec3[float32] {
 		return splash.Vec3[float32]{X: float32(cell.X), Y: float32(cell.Y), Z: float32(cell.Z)}
 	}), sel, d))
 	try(c.CreateReference(20, "cell", 20, "cell_ref"))
@@ -93,7 +94,7 @@ func writePoly(c *splash.Collector, rank int) {
 		id     int
 		starts []int
 	}{{0, []int{0, 3, 3, 8, 10}}, {5, []int{0, 0, 4, 4, 5}}} {
-		mine := fill(domain.Line(step.starts[rank], step.starts[rank+1]-step.starts[rank]), func(g splash.Vec) electron {
+		mine := ranktest.Cells(domain.Line(step.starts[rank], step.starts[rank+1]-step.starts[rank]), func(g splash.Vec) electron {
 			return electron{uint64(1000*step.id + g.X), float32(g.X) / 2}
 		})
 		try(splash.WriteParticles(c, step.id, "particles/e", mine, d))
@@ -108,11 +109,11 @@ func writeReserve(c *splash.Collector, rank int) {
 	equal(at, splash.Placement{Size: xyz(12, 1, 1), Offset: xyz([]int{0, 4, 4, 10}[rank], 0, 0)})
 	for half := range 2 {
 		part := domain.Line(at.Offset.X+half*n/2, n/2)
-		try(splash.AppendAt(c, 0, "full", fill(part, func(g splash.Vec) int32 { return 7*v(g) + 1 }), whole, part.Offset))
+		try(splash.AppendAt(c, 0, "full", ranktest.Cells(part, func(g splash.Vec) int32 { return 7*v(g) + 1 }), whole, part.Offset))
 	}
 	try(splash.ReserveDomainGlobal[int32](c, 0, "partial", 2, xyz(4, 4, 1), splash.Domain{Class: splash.Grid, Global: box(0, 0, 0, 4, 4, 1)}))
 	row := box(1, rank, 0, 2, 1, 1)
-	try(splash.AppendAt(c, 0, "partial", fill(row, func(cell splash.Vec) int32 { return v(cell) + 1 }), splash.Selection{Count: row.Size}, row.Offset))
+	try(splash.AppendAt(c, 0, "partial", ranktest.Cells(row, func(cell splash.Vec) int32 { return v(cell) + 1 }), splash.Selection{Count: row.Size}, row.Offset))
 	try(c.Close())
 }
 
@@ -144,7 +145,7 @@ func writeAttrs(c *splash.Collector, rank int) {
 	set("VLString", splash.VLString("variable"))
 	set("vec", count[int32](0, 4))
 	set("mat", [][]int32{count[int32](0, 4), count[int32](10, 4), count[int32](20, 4)})
-	set("cube", h5.Value{Data: fill(box(0, 0, 0, 4, 3, 2), digits), Shape: xyz(4, 3, 2).Shape(3)})
+	set("cube", h5.Value{Data: ranktest.Cells(box(0, 0, 0, 4, 3, 2), digits), Shape: xyz(4, 3, 2).Shape(3)})
 	try(c.WriteAttribute(3, "", "time", 0.75))
 	try(c.WriteAttribute(3, "made/group", "unit", 0.75))
 	try(c.WriteGlobalAttribute(3, "answer", int32(42)))
@@ -160,7 +161,7 @@ func writeSerial(base string, rank int) {
 	try(c.WriteGlobalAttribute(0, "rank", int32(rank)))
 	try(c.WriteGlobalAttribute(0, "note", splash.VLString("variable")))
 	mine := blocks[rank]
-	try(splash.WriteDomain(c, 2, "rho", fill(mine, v), splash.Selection{Count: mine.Size}, splash.Domain{Class: splash.Grid, Global: plane, Local: mine}))
+	try(splash.WriteDomain(c, 2, "rho", ranktest.Cells(mine, v), splash.Selection{Count: mine.Size}, splash.Domain{Class: splash.Grid, Global: plane, Local: mine}))
 	ids := count[uint64]([]int{0, 3, 3, 8}[rank], []int{3, 0, 5, 2}[rank])
 	for _, half := range [][]uint64{ids[:(len(ids)+1)/2], ids[(len(ids)+1)/2:]} {
 		try(splash.AppendDomain(c, 2, "particles/id", half, whole, splash.Domain{Global: plane, Local: mine}))
@@ -169,7 +170,7 @@ func writeSerial(base string, rank int) {
 	try(c.CreateRegionReference(2, "rho", 2, "rho_region", splash.Selection{Offset: xyz(1, 0, 0), Count: xyz(2, 2, 1)}))
 
 	mine.Offset.Y, mine.Size.Y = 3-3*position.Y, 3
-	try(splash.WriteDomain(c, 10, "rho", fill(mine, v), splash.Selection{Count: mine.Size},
+	try(splash.WriteDomain(c, 10, "rho", ranktest.Cells(mine, v), splash.Selection{Count: mine.Size},
 		splash.Domain{Class: splash.Grid, Global: plane.Shift(xyz(0, 3, 0)), Local: mine}))
 	try(c.Close())
 }

@@ -19,17 +19,14 @@ import (
 	"github.com/h5/h5/comm/mpi"
 	"github.com/h5/h5/internal/mpitest"
 	"github.com/h5/h5/internal/peer"
+	"github.com/h5/h5/internal/verdict"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
 
 // Jobs run in other processes, and fail by panicking so that their error has the rank and the line.
 
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
+var check = verdict.Try
 
 func value[T any](v T, err error) T {
 	check(err)

@@ -7,15 +7,11 @@ import (
 	"testing"
 
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/verdict"
 	"github.com/h5/h5/openpmd"
 )
 
-func try[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+func must[T any](v T, err error) T { return verdict.Must(v, err) }
 
 type state struct {
 	particles []particle // by id
@@ -29,14 +25,14 @@ func simulate(t *testing.T, ranks int, cfg config) (s state) {
 	if err := comm.Run(t.Context(), ranks, func(c *comm.Comm) error { return run(c, cfg) }); err != nil {
 		t.Fatal(err)
 	}
-	series := try(openpmd.Open(cfg.path, openpmd.Options{}))
+	series := must(openpmd.Open(cfg.path, openpmd.Options{}))
 	defer series.Close() //nolint:errcheck // read-only
-	it := try(series.ReadIteration(cfg.steps))
-	species := try(it.Species("gas"))
-	s.particles = try(openpmd.ReadParticles[particle](species, species.Share()))
+	it := must(series.ReadIteration(cfg.steps))
+	species := must(it.Species("gas"))
+	s.particles = must(openpmd.ReadParticles[particle](species, species.Share()))
 	slices.SortFunc(s.particles, func(a, b particle) int { return cmp.Compare(a.ID, b.ID) })
-	s.density = try(openpmd.Read[int32](try(it.Mesh("density")).Components[0]))
-	for _, patch := range try(species.Patches()) {
+	s.density = must(openpmd.Read[int32](must(it.Mesh("density")).Components[0]))
+	for _, patch := range must(species.Patches()) {
 		s.patches = append(s.patches, patch.Count)
 	}
 	return s

@@ -15,14 +15,10 @@ import (
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/store"
+	"github.com/h5/h5/internal/verdict"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
+func must[T any](v T, err error) T { return verdict.Must(v, err) }
 
 func keyOf(record []byte) int { return int(binary.LittleEndian.Uint32(record)) }
 

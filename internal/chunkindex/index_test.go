@@ -13,18 +13,14 @@ import (
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/store"
+	"github.com/h5/h5/internal/verdict"
 )
 
 type entry = chunkindex.Entry
 
 var missing = entry{Addr: format.Undefined}
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
+func must[T any](v T, err error) T { return verdict.Must(v, err) }
 
 func listAll(x *chunkindex.Index) (chunks []chunkindex.Chunk) {
 	for c, err := range x.All() {

@@ -10,6 +10,7 @@ import (
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/convert"
 	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/verdict"
 )
 
 var (
@@ -52,12 +53,7 @@ func (h *memoryHeap) Get(addr, index int) ([]byte, error) {
 
 func newEnv() *convert.Env { return &convert.Env{Heap: new(memoryHeap)} }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
+func must[T any](v T, err error) T { return verdict.Must(v, err) }
 
 // encode converts a slice into a buffer that starts out dirty.
 func encode(env *convert.Env, stored dtype.Type, slice any, clamp bool) ([]byte, error) {

@@ -2,12 +2,10 @@ package crashtest
 
 import (
 	"flag"
-	"fmt"
 	"log"
 	"os"
 	"testing"
 
-	"github.com/h5/h5"
 	"github.com/h5/h5/internal/mpitest"
 )
 
@@ -33,41 +31,3 @@ func scaled(n int) int {
 	}
 	return n * *scale
 }
-
-// failure carries an error out of code that then need not check every call.
-type failure struct{ error }
-
-func try(err error) {
-	if err != nil {
-		panic(failure{err})
-	}
-}
-
-func must[T any](v T, err error) T {
-	try(err)
-	return v
-}
-
-func assert(ok bool, format string, args ...any) {
-	if !ok {
-		try(fmt.Errorf(format, args...))
-	}
-}
-
-// caught returns the error with which try, must or assert ended body.
-func caught(body func()) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			failed, ok := r.(failure)
-			if !ok {
-				panic(r)
-			}
-			err = failed.error
-		}
-	}()
-	body()
-	return nil
-}
-
-// release lets go of a file whose outcome is of no interest, or that is closed already.
-func release(f *h5.File) { _ = f.Abort() }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/h5/h5/internal/store"
+	"github.com/h5/h5/internal/verdict"
 	"github.com/h5/h5/vfs"
 )
 
@@ -19,12 +20,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
+func must[T any](v T, err error) T { return verdict.Must(v, err) }
 
 func open(t testing.TB, fs vfs.FS, path string, mode store.Mode) *store.Store {
 	t.Helper()

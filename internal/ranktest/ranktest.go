@@ -1,57 +1,20 @@
-// Package ranktest holds what tests of the conventions share: checks that work inside a rank, where
-// there may be no testing.T, a storage that counts what is read, and a paired benchmark.
+// Package ranktest holds what tests on ranks share: data for boxes, a storage that counts what is
+// read, and a paired benchmark.
 package ranktest
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
-	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/verdict"
 	"github.com/h5/h5/vfs"
 )
-
-// Try ends the rank if there is an error, and names the line of the test. comm reports that as the job's failure.
-func Try(err error) {
-	for depth := 1; err != nil; depth++ {
-		if _, file, line, _ := runtime.Caller(depth); filepath.Base(file) != "ranktest.go" {
-			panic(fmt.Errorf("%s:%d: %w", filepath.Base(file), line, err))
-		}
-	}
-}
-
-// Must is Try for a call with a result.
-func Must[T any](v T, err error) T {
-	Try(err)
-	return v
-}
-
-// ErrOf drops a result.
-func ErrOf[T any](_ T, err error) error { return err }
-
-// Equal demands equal values. An empty slice equals a nil one.
-func Equal[T any](got, want T) {
-	g, w := reflect.ValueOf(got), reflect.ValueOf(want)
-	if !reflect.DeepEqual(got, want) && (g.Kind() != reflect.Slice || w.Kind() != reflect.Slice || g.Len()+w.Len() > 0) {
-		Try(fmt.Errorf("got %v, want %v", got, want))
-	}
-}
-
-// Fails demands an error of a kind whose text has all the words.
-func Fails(err, kind error, words ...string) {
-	if !errors.Is(err, kind) || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
-		Try(fmt.Errorf("got %q, want %q with %q", fmt.Sprint(err), kind.Error(), words))
-	}
-}
 
 // On runs body on goroutine ranks.
 func On(t testing.TB, ranks int, body func(*comm.Comm)) {
@@ -130,7 +93,7 @@ func AgainstCore(b *testing.B, ranks int, convention, core func(c *comm.Comm, pa
 			start := time.Now()
 			On(b, ranks, func(c *comm.Comm) { ways[way](c, path) })
 			times[way] = append(times[way], time.Since(start).Seconds()*1000)
-			Try(os.Remove(path))
+			verdict.Try(os.Remove(path))
 		}
 		ratios = append(ratios, times[0][turn]/times[1][turn])
 	}

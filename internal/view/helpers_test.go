@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/h5/h5"
+	"github.com/h5/h5/internal/verdict"
 )
 
 const fixtures = "../../testdata/fixtures"
@@ -23,13 +24,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// must is for the calls that set a test up.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+func must[T any](v T, err error) T { return verdict.Must(v, err) }
 
 // create makes a file that holds the given datasets, and whatever more adds.
 func create(t testing.TB, path string, datasets map[string]any, more ...func(*h5.File)) string {

@@ -8,22 +8,16 @@ import (
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/store"
+	"github.com/h5/h5/internal/verdict"
 	"github.com/h5/h5/vfs"
 )
 
 //go:embed testdata/peer.py
 var peerScript string
 
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
+var check = verdict.Try
 
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
+func must[T any](v T, err error) T { return verdict.Must(v, err) }
 
 func open(t testing.TB, opts store.Options) *Graph {
 	t.Helper()
