@@ -26,6 +26,7 @@ type Error struct {
 	Err  error  // the cause
 }
 
+// Error names the operation, the object and the cause.
 func (e *Error) Error() string {
 	object := e.File
 	if e.Path != "" {
@@ -46,8 +47,8 @@ func (f *file) wrap(op, path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	// The storage's own mention of the operation and the file would only repeat ours.
-	if direct := (*fs.PathError)(nil); errors.As(err, &direct) && error(direct) == err && direct.Path == f.name { //nolint:errorlint // only if it is outermost
+	// The storage's own mention of the operation and the file would only repeat ours, if it is all that err says.
+	if direct, ok := errors.AsType[*fs.PathError](err); ok && direct.Path == f.name && direct.Error() == err.Error() {
 		err = direct.Err
 	}
 	if op == "create" && errors.Is(err, vfs.ErrLocked) && f.comm.Size() == 1 {

@@ -34,6 +34,14 @@ func TestCommonSlipsSayWhatToDo(t *testing.T) {
 	})
 }
 
+func TestAMissingFileIsNamedOnce(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "missing.h5")
+	_, err := h5.Open(path)
+	if !errors.Is(err, fs.ErrNotExist) || strings.Count(err.Error(), path) != 1 {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAPointerToAValueStandsForIt(t *testing.T) {
 	onRanks(t, 1, func(*comm.Comm) {
 		f := must(h5.Create("f.h5", h5.Storage(vfs.Memory())))
