@@ -2,6 +2,7 @@ package dtype
 
 import (
 	"bytes"
+	"math/big"
 	"slices"
 )
 
@@ -104,4 +105,23 @@ func ComplexParts(t Type) (re, im Member, ok bool) {
 		}
 	}
 	return Member{}, Member{}, false
+}
+
+// Value returns the number that one stored element holds, such as the Value of
+// an [EnumMember].
+func (t Integer) Value(stored []byte) *big.Int {
+	if t.Order == LittleEndian {
+		stored = slices.Clone(stored)
+		slices.Reverse(stored)
+	}
+	v := new(big.Int).SetBytes(stored)
+	if t.check() != nil {
+		return v
+	}
+	modulus := new(big.Int).Lsh(big.NewInt(1), uint(t.Precision))
+	v.Rsh(v, uint(t.Offset)).Mod(v, modulus)
+	if t.Signed && v.Bit(t.Precision-1) == 1 {
+		v.Sub(v, modulus)
+	}
+	return v
 }

@@ -2,8 +2,6 @@ package dtype
 
 import (
 	"fmt"
-	"math/big"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -16,17 +14,21 @@ func label[T ~int](v T, kind string, names ...string) string {
 	return names[v]
 }
 
+// String names the class, as in "compound".
 func (c Class) String() string {
 	return label(c, "class", "integer", "float", "time", "string", "bitfield", "opaque",
 		"compound", "reference", "enum", "sequence", "array", "complex")
 }
 
+// String names the order, as in "big-endian".
 func (o ByteOrder) String() string { return label(o, "order", "little-endian", "big-endian", "VAX") }
 
+// String names the padding, as in "null-padded".
 func (p Padding) String() string {
 	return label(p, "padding", "null-terminated", "null-padded", "space-padded")
 }
 
+// String returns "ASCII" or "UTF-8".
 func (c Charset) String() string { return label(c, "charset", "ASCII", "UTF-8") }
 
 // number spells a numeric type as in "int16", "int16be" or "int32(12 bits at 4)".
@@ -45,6 +47,7 @@ func orderSuffix(size int, order ByteOrder) string {
 	return label(order, "order", "", "be", "vax")
 }
 
+// String spells the type as in "uint8", "int16be" or "int32(12 bits at 4)".
 func (t Integer) String() string {
 	name := "uint"
 	if t.Signed {
@@ -53,9 +56,13 @@ func (t Integer) String() string {
 	return number(name, t.Bytes, t.Order, t.Offset, t.Precision)
 }
 
+// String spells the type as in "bits8".
 func (t Bitfield) String() string { return number("bits", t.Bytes, t.Order, t.Offset, t.Precision) }
-func (t Time) String() string     { return number("time", t.Bytes, t.Order, 0, t.Precision) }
 
+// String spells the type as in "time32".
+func (t Time) String() string { return number("time", t.Bytes, t.Order, 0, t.Precision) }
+
+// String spells the type as in "float64", "bfloat16" or "float8(e4m3)".
 func (t Float) String() string {
 	s := "float" + strconv.Itoa(8*t.Bytes) + orderSuffix(t.Bytes, t.Order)
 	switch WithOrder(t, LittleEndian) {
@@ -67,8 +74,10 @@ func (t Float) String() string {
 	return fmt.Sprintf("%s(e%dm%d)", s, t.ExpBits, t.MantBits)
 }
 
+// String spells the type as in "complex(float32)".
 func (t Complex) String() string { return "complex(" + t.Part.String() + ")" }
 
+// String gives the size and any tag, as in "opaque(16)".
 func (t Opaque) String() string {
 	if t.Tag == "" {
 		return fmt.Sprintf("opaque(%d)", t.Bytes)
@@ -76,6 +85,7 @@ func (t Opaque) String() string {
 	return fmt.Sprintf("opaque(%d, %q)", t.Bytes, t.Tag)
 }
 
+// String spells the type as "string" if its length varies, and otherwise as in "string(8)".
 func (t Text) String() string {
 	switch {
 	case t.Variable:
@@ -86,12 +96,15 @@ func (t Text) String() string {
 	return fmt.Sprintf("string(%d, %v)", t.Bytes, t.Pad)
 }
 
+// String names the kind, as in "object reference".
 func (t Reference) String() string {
 	return label(t.Kind, "reference", "object reference", "region reference", "reference")
 }
 
+// String spells the type as in "[]int32".
 func (t *Sequence) String() string { return fmt.Sprintf("[]%v", t.Elem) }
 
+// String spells the type as in "[2][3]float64".
 func (t *Array) String() string {
 	var b strings.Builder
 	for _, d := range t.Dims {
@@ -109,6 +122,7 @@ func memberName(name string) string {
 	return name
 }
 
+// String lists the members, as in "{x float32, id int64}".
 func (t *Compound) String() string {
 	parts := make([]string, len(t.Members))
 	for i, m := range t.Members {
@@ -117,6 +131,7 @@ func (t *Compound) String() string {
 	return "{" + strings.Join(parts, ", ") + "}"
 }
 
+// String returns "bool", or lists the members, as in "enum uint8{off=0, on=1}".
 func (t *Enum) String() string {
 	if IsBool(t) {
 		return "bool"
@@ -126,23 +141,4 @@ func (t *Enum) String() string {
 		parts[i] = fmt.Sprintf("%s=%v", memberName(m.Name), t.Base.Value(m.Value))
 	}
 	return fmt.Sprintf("enum %v{%s}", t.Base, strings.Join(parts, ", "))
-}
-
-// Value returns the number that one stored element holds, such as the Value of
-// an [EnumMember].
-func (t Integer) Value(stored []byte) *big.Int {
-	if t.Order == LittleEndian {
-		stored = slices.Clone(stored)
-		slices.Reverse(stored)
-	}
-	v := new(big.Int).SetBytes(stored)
-	if t.check() != nil {
-		return v
-	}
-	modulus := new(big.Int).Lsh(big.NewInt(1), uint(t.Precision))
-	v.Rsh(v, uint(t.Offset)).Mod(v, modulus)
-	if t.Signed && v.Bit(t.Precision-1) == 1 {
-		v.Sub(v, modulus)
-	}
-	return v
 }

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/h5/h5"
@@ -93,60 +91,6 @@ func readAttrElements(a h5.Attribute) (reflect.Value, error) {
 // aboutObject makes an error name its operation and object as the library's do.
 func aboutObject(op string, o h5.Object, err error) error {
 	return &h5.Error{Op: op, File: o.File().Name(), Path: o.Path(), Err: err}
-}
-
-// oneElement selects the element at the given coordinates.
-func oneElement(at []int) space.Selection { return space.Box(at, slices.Repeat([]int{1}, len(at))) }
-
-// tableColumn is a part of an element that has a column of its own.
-type tableColumn struct {
-	name  string // such as "pos.x" or "v[2]"; empty for the whole element
-	t     dtype.Type
-	steps []int // the field or index to take at each level
-}
-
-// of returns the column's part of an element.
-func (c *tableColumn) of(v reflect.Value) reflect.Value {
-	for _, i := range c.steps {
-		if v.Kind() == reflect.Struct {
-			v = v.Field(i)
-		} else {
-			v = v.Index(i)
-		}
-	}
-	return v
-}
-
-// columnsOf splits compounds into their members, and arrays into their elements if that gives no more
-// than widest columns.
-func columnsOf(t dtype.Type, widest int) (columns []tableColumn) {
-	add := func(name string, step int, parts []tableColumn) {
-		for _, part := range parts {
-			if part.name != "" && part.name[0] != '[' {
-				part.name = "." + part.name
-			}
-			columns = append(columns, tableColumn{name + part.name, part.t, append([]int{step}, part.steps...)})
-		}
-	}
-	switch t := t.(type) {
-	case *dtype.Compound:
-		for i, m := range t.Members {
-			add(m.Name, i, columnsOf(m.Type, widest))
-		}
-	case *dtype.Array:
-		parts := columnsOf(t.Elem, widest)
-		for i := 0; i < t.Len() && t.Len() <= widest/len(parts); i++ {
-			name := ""
-			for _, at := range unravel(make([]int, len(t.Dims)), t.Dims, i) {
-				name += "[" + strconv.Itoa(at) + "]"
-			}
-			add(name, i, parts)
-		}
-	}
-	if columns == nil {
-		return []tableColumn{{t: t}}
-	}
-	return columns
 }
 
 // eachLeaf calls visit with every part of t, at offset, that is not a compound or an array, and with its offset.

@@ -19,7 +19,7 @@ const (
 	readerBudget = 32 << 20 // bytes of collections that a GlobalReader keeps
 )
 
-func pad8(n int) int { return (n + 7) &^ 7 }
+func roundUp8(n int) int { return (n + 7) &^ 7 }
 
 // GlobalReader reads global heap objects for one goroutine. It is fastest when they are asked for
 // in the order in which they were written.
@@ -56,7 +56,7 @@ func (r *GlobalReader) Get(addr, index int) ([]byte, error) {
 		size := binary.LittleEndian.Uint64(rest[8:])
 		if int(binary.LittleEndian.Uint16(rest)) == index && index != 0 && size <= uint64(len(rest)-globalHeader) {
 			end := globalHeader + int(size)
-			c.next, c.index = c.next+pad8(end), index
+			c.next, c.index = c.next+roundUp8(end), index
 			return rest[globalHeader:end:end], nil
 		}
 	}
@@ -92,7 +92,7 @@ func (r *GlobalReader) search(addr, index int) ([]byte, error) {
 	if err := r.load(c, end); err != nil {
 		return nil, err
 	}
-	c.next, c.index = pad8(end), index
+	c.next, c.index = roundUp8(end), index
 	return c.data[end-size : end : end], nil
 }
 
@@ -137,7 +137,7 @@ func (r *GlobalReader) scan(c *collection, pos int, yield func(index, pos int) b
 		if !yield(index, pos) {
 			return nil
 		}
-		pos += c.header + pad8(size)
+		pos += c.header + roundUp8(size)
 	}
 	return nil
 }
@@ -205,7 +205,7 @@ func (r *GlobalReader) open(addr int) (*collection, error) {
 func (r *GlobalReader) read(addr int) (c *collection, cost int, err error) {
 	const overhead = 256
 	sizes := r.s.Sizes()
-	c = &collection{addr: addr, header: pad8(8 + sizes.Length), lengthSize: sizes.Length}
+	c = &collection{addr: addr, header: roundUp8(8 + sizes.Length), lengthSize: sizes.Length}
 	c.next = c.header
 	first := leastCollection
 	if r.mapped && r.s.Mapped() {

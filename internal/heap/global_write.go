@@ -34,7 +34,7 @@ func NewGlobalWriter(alloc func(size int) int, emit func(addr int, collection []
 
 // Put copies data into a collection, and returns that collection's address and the index there.
 func (w *GlobalWriter) Put(data []byte) (addr, index int) {
-	need := globalHeader + pad8(len(data))
+	need := globalHeader + roundUp8(len(data))
 	if need > len(w.open)-w.used {
 		if globalHeader+need >= leastCollection { // alone, it wastes nothing
 			return w.putAlone(data, globalHeader+need)
@@ -119,7 +119,7 @@ func GlobalObject(collection []byte, index int) ([]byte, bool) {
 		if i == index {
 			return collection[end-size : end : end], true
 		}
-		pos = pad8(end)
+		pos = roundUp8(end)
 	}
 	return nil, false
 }
