@@ -57,7 +57,7 @@ func (s *simulation) step(c *comm.Comm, f *h5.File) {
 }
 
 // write runs the ranks until ctx is done, and starts them again after each fault.
-func (s *simulation) write(ctx context.Context, r *rand.Rand) {
+func (s *simulation) write(ctx context.Context, r *rand.Rand, pause time.Duration) {
 	for first := true; first || ctx.Err() == nil; first = false {
 		disk := vfs.OS()
 		if r.IntN(4) > 0 { // the others keep the file mapped
@@ -82,6 +82,7 @@ func (s *simulation) write(ctx context.Context, r *rand.Rand) {
 		if err != nil {
 			refused(err, vfs.ErrInjected)
 			s.faults.Add(1)
+			time.Sleep(pause) // each fault leaks the list of free space, so their number sets the file's size
 		}
 	}
 }
@@ -148,7 +149,7 @@ func TestSoak(t *testing.T) {
 		group, ctx := errgroup.WithContext(ctx)
 		start := func(body func()) { group.Go(func() error { return caught(body) }) }
 		for i, s := range all {
-			start(func() { s.write(ctx, rand.New(rand.NewPCG(uint64(round), uint64(i)))) })
+			start(func() { s.write(ctx, rand.New(rand.NewPCG(uint64(round), uint64(i))), length/4000) })
 			start(func() { s.follow(ctx) })
 		}
 		start(func() { steady.follow(ctx) })
