@@ -1,52 +1,25 @@
 package robusttest
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/verdict"
 )
 
-// failure carries an error out of a test's body, which then need not check every call.
-type failure struct{ error }
+var (
+	try     = verdict.Try
+	assert  = verdict.Assert
+	refused = verdict.Fails
+	caught  = verdict.Caught
+)
 
-func try(err error) {
-	if err != nil {
-		panic(failure{err})
-	}
-}
-
-func must[T any](v T, err error) T {
-	try(err)
-	return v
-}
+func must[T any](v T, err error) T { return verdict.Must(v, err) }
 
 func second[T any](_ T, err error) error { return err }
-
-func assert(ok bool, format string, args ...any) {
-	if !ok {
-		try(fmt.Errorf(format, args...))
-	}
-}
-
-// caught returns what try, must or assert found in body.
-func caught(body func()) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			f, ok := r.(failure)
-			if !ok {
-				panic(r)
-			}
-			err = f.error
-		}
-	}()
-	body()
-	return nil
-}
 
 // run makes a subtest of a body that uses try, must and assert.
 func run(t *testing.T, name string, body func(t *testing.T)) {
@@ -61,14 +34,6 @@ func run(t *testing.T, name string, body func(t *testing.T)) {
 
 func onRanks(t *testing.T, ranks int, body func(*comm.Comm)) {
 	try(comm.Run(t.Context(), ranks, func(c *comm.Comm) error { return caught(func() { body(c) }) }))
-}
-
-// refused asserts that err is of a kind, and says each of the words.
-func refused(err, kind error, words ...string) {
-	assert(errors.Is(err, kind), "got error %v, want %v", err, kind)
-	for _, word := range words {
-		assert(strings.Contains(err.Error(), word), "%q does not say %q", err, word)
-	}
 }
 
 // ramp returns n numbers from first on.
