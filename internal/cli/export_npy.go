@@ -20,11 +20,8 @@ import (
 // exportNPY writes a slab to a file, chunk by chunk, each part where it belongs.
 func exportNPY(ctx context.Context, w, stderr io.Writer, s slab) error {
 	d, t := s.dataset, s.dataset.Type()
-	// NumPy makes the axes of an array type into axes of the whole.
-	shape, elem, perElement := s.resultShape(), t, 1
-	for array, ok := elem.(*dtype.Array); ok; array, ok = elem.(*dtype.Array) {
-		shape, elem, perElement = append(shape, array.Dims...), array.Elem, perElement*array.Len()
-	}
+	axes, elem := npyAxes(t)
+	shape, perElement := append(s.resultShape(), axes...), elementsIn(axes)
 	size, read := t.Size(), readStored
 	descr, asStored := npyDescr(elem)
 	if !asStored {

@@ -28,6 +28,14 @@ func writeNPYHeader(w io.Writer, descr string, shape []int) error {
 	return err
 }
 
+// npyAxes takes the axes off an array type, because NumPy makes them into axes of the whole.
+func npyAxes(t dtype.Type) (axes []int, elem dtype.Type) {
+	for array, ok := t.(*dtype.Array); ok; array, ok = t.(*dtype.Array) {
+		axes, t = append(axes, array.Dims...), array.Elem
+	}
+	return axes, t
+}
+
 // npyDescr returns NumPy's name for t as a Python literal, if NumPy lays out a type exactly as t is stored.
 func npyDescr(t dtype.Type) (descr string, ok bool) {
 	if dtype.IsBool(t) {

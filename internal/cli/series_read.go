@@ -207,13 +207,10 @@ func (a answer) writeNPY(file, stderr io.Writer) error {
 	if dtype.HasHeap(t) || dtype.LiteralType(t).Kind() == reflect.Pointer {
 		return fmt.Errorf("a .npy file cannot hold the %v of %s, but --json can", t, a.record.Name)
 	}
-	elem := t
-	for array, ok := elem.(*dtype.Array); ok; array, ok = elem.(*dtype.Array) {
-		shape, elem = append(shape, array.Dims...), array.Elem
-	}
+	axes, elem := npyAxes(t)
 	descr, _ := packer.describe(elem)
 	w, pack, outside := bufio.NewWriter(file), packer.appenderFor(t), false
-	err := writeNPYHeader(w, descr, shape)
+	err := writeNPYHeader(w, descr, append(shape, axes...))
 	for i := 0; err == nil && i < len(a.parts); i++ {
 		err = a.scan(a.parts[i], func(values reflect.Value, stored []bool) (err error) {
 			outside = outside || slices.Contains(stored, false)
