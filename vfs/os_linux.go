@@ -75,6 +75,9 @@ func (f *osFile) Map(length int) ([]byte, error) {
 	return mapping, nil
 }
 
+// Leave implements Leaver. The mapping is shared, so its changes stay in the page cache.
+func (f *osFile) Leave(pages []byte) { _ = unix.Madvise(pages, unix.MADV_DONTNEED) }
+
 func (f *osFile) unmap() (err error) {
 	for _, mapping := range f.mappings {
 		err = errors.Join(err, unix.Munmap(mapping))

@@ -66,6 +66,12 @@ type Mapper interface {
 	Allocate(offset, length int64) error
 }
 
+// Leaver is a Mapper that can drop pages from the process while the file keeps their contents.
+type Leaver interface {
+	// Leave advises that whole pages of a mapping will not be touched again soon.
+	Leave(pages []byte)
+}
+
 // Replacer is an FS whose names and files have properties that replacing a file must keep.
 type Replacer interface {
 	// Resolve follows symbolic links at path, whose target need not exist.

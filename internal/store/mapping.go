@@ -96,6 +96,15 @@ func (s *Store) Window(addr, n, effort int) []byte {
 	return s.window(addr, n)
 }
 
+// Leave unmaps the granules that end within a range which a long write has passed. Close would
+// otherwise have to, on one core.
+func (s *Store) Leave(addr, n int) {
+	lo, hi := (s.base+addr)/granule*granule, (s.base+addr+n)/granule*granule
+	if leaver, ok := s.file.(vfs.Leaver); ok && lo < hi {
+		leaver.Leave(s.reach(hi)[lo:hi])
+	}
+}
+
 // Prepare reserves disk blocks under a range that is about to be written, if the traffic there
 // makes a mapping pay. Blocks come first so that a full disk is an error rather than a fault.
 func (s *Store) Prepare(addr, n, effort int) bool {

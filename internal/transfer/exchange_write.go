@@ -83,17 +83,12 @@ func (x *exchange) writeRounds() (records chunkRecords, err error) {
 	if err := x.assign(); err != nil {
 		return nil, err
 	}
-	var writing []*task
-	var spare [][]byte // of the round before that
 	wait := func() {}
 	defer func() { wait() }()
 	for {
 		ready, err := x.round((*worker).packWrite)
 		if err != nil {
 			return nil, err
-		}
-		for i, t := range ready[:min(len(ready), len(spare))] {
-			t.stored = spare[i][:0]
 		}
 		if x.err == nil {
 			x.fail(each(x.e, x.report, ready, func(w *worker, t **task) error { return w.finishWrite(*t) }))
@@ -112,11 +107,7 @@ func (x *exchange) writeRounds() (records chunkRecords, err error) {
 			}
 		}
 		wait()
-		wait, spare = func() {}, spare[:0]
-		for _, t := range writing {
-			spare = append(spare, t.stored)
-		}
-		if writing = ready; totals[0] > 0 && x.turns() == 1 {
+		if wait = func() {}; totals[0] > 0 && x.turns() == 1 {
 			wait = x.storeBehind(ready)
 		} else if err := x.inTurns(func() error { return x.e.storeTasks(ready, x.report) }); err != nil || totals[0] == 0 {
 			return records, err
@@ -162,6 +153,7 @@ func (e *Engine) storeTasks(tasks []*task, report *Report) error {
 	err := each(e, report, tasks, func(w *worker, p **task) error {
 		t := *p
 		if !t.inPlace {
+			defer recycle(t.stored)
 			return w.writeAt(t.stored, t.addr, true)
 		}
 		fragments, err := w.collect(t, t.own)
@@ -201,6 +193,7 @@ func (w *worker) finishWrite(t *task) error {
 	if t.inPlace, t.addr = inPlace, entry.Addr; err != nil || inPlace {
 		return err
 	}
+	t.stored = recycled(d.tileBytes())
 	var last *jobPart // needs no packing
 	own := t.own
 	if own != nil && len(own.parts) > 0 {

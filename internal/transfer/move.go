@@ -14,6 +14,8 @@ const (
 	stageBytes = 16 << 10
 )
 
+func (j *job) streams() bool { return j.n*j.d.size >= streamBytes }
+
 // move moves a piece between the caller's memory and window, which starts at element lo of the tile.
 func (w *worker) move(p *piece, window []byte, lo int) error {
 	defer w.clock.stop(w.clock.start(), &w.counts.Copy)
@@ -117,7 +119,7 @@ func (w *worker) moveBlocks(r space.Run, window []byte) error {
 	memory := unsafe.Add(j.base, r.Pos*j.elemSize)
 	n, fileStep, memoryStep := r.Len*size, r.OffsetStep*size, r.PosStep*j.elemSize
 	if j.plan == nil {
-		stream := j.n*size >= streamBytes && (!j.write || j.d.pipeline == nil)
+		stream := j.streams() && (!j.write || j.d.pipeline == nil)
 		if j.write {
 			copyBlocks(file, memory, n, r.Count, fileStep, memoryStep, stream)
 		} else {
@@ -188,15 +190,12 @@ func copyBlocks(dst, src unsafe.Pointer, n, count, dstStep, srcStep int, stream 
 	case 16:
 		copyAs[[16]byte](dst, src, count, dstStep, srcStep)
 	default:
-		stream = stream && n >= 32<<10
+		if !stream || n < 32<<10 {
+			simd.CopyRows(dst, src, n, count, dstStep, srcStep)
+			return
+		}
 		for i := range count {
-			to := unsafe.Slice((*byte)(unsafe.Add(dst, i*dstStep)), n)
-			from := unsafe.Slice((*byte)(unsafe.Add(src, i*srcStep)), n)
-			if stream {
-				simd.CopyLarge(to, from)
-			} else {
-				copy(to, from)
-			}
+			simd.CopyLarge(unsafe.Slice((*byte)(unsafe.Add(dst, i*dstStep)), n), unsafe.Slice((*byte)(unsafe.Add(src, i*srcStep)), n))
 		}
 	}
 }

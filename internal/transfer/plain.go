@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"errors"
+	"time"
 	"unsafe"
 
 	"github.com/h5/h5/space"
@@ -10,6 +11,8 @@ import (
 const (
 	// maxWindow bounds the buffer through which unmapped storage is read or written.
 	maxWindow = 4 << 20
+	// cachedWindow stays in the processor's cache between the call that fills it and the copy.
+	cachedWindow = 256 << 10
 	// callBytes is how many bytes could be copied in the time of one call to storage.
 	callBytes = 8 << 10
 )
@@ -37,6 +40,12 @@ func (w *worker) writeAt(b []byte, addr int, mine bool) (err error) {
 			return nil
 		}
 	}
+	return w.call(b, addr, mine)
+}
+
+// call is writeAt without the mapping.
+func (w *worker) call(b []byte, addr int, mine bool) error {
+	s := w.e.store
 	defer w.clock.stop(w.clock.start(), &w.counts.Storage)
 	w.counts.Calls++
 	w.counts.Bytes += len(b)
@@ -51,29 +60,38 @@ func (w *worker) writeAt(b []byte, addr int, mine bool) (err error) {
 func (w *worker) readPlain(p *piece, addr int) error {
 	size := w.j.d.size
 	lo, hi := p.span()
-	if view := w.e.store.View(addr+lo*size, (hi-lo)*size); view != nil {
-		w.counts.Mapped += len(view)
-		return w.move(p, view, lo)
+	view := w.e.store.View(addr+lo*size, (hi-lo)*size)
+	if view == nil {
+		return w.readThrough(w.e.store, p, addr)
 	}
-	return w.readThrough(w.e.store, p, addr)
+	way := byMapping
+	if len(view) >= leastTrial && p.part != nil && p.part.Ordered() {
+		way = w.trial.next()
+		defer func(start time.Time) { w.trial.took(way, time.Since(start), len(view)) }(time.Now())
+	}
+	if way == byCalls {
+		return w.readThrough(w.e.store, p, addr)
+	}
+	w.counts.Mapped += len(view)
+	return w.move(p, view, lo)
 }
 
 // readThrough reads a piece with as few calls as pays.
 func (w *worker) readThrough(from source, p *piece, addr int) error {
 	size := w.j.d.size
 	lo, hi := p.span()
-	if n := (hi - lo) * size; n > p.len()*size && n <= maxWindow && n <= p.len()*256 {
+	if n := (hi - lo) * size; p.part != nil && !p.part.Ordered() && n <= maxWindow && n <= p.len()*callBytes {
 		window := sized(&w.window, n)
 		if err := w.readAt(from, window, addr+lo*size); err != nil {
 			return err
 		}
 		return w.move(p, window, lo)
 	}
-	gap := callBytes
-	if !w.e.store.Mapped() {
-		gap *= 8 // the storage is probably far away
+	gap, most := callBytes, cachedWindow
+	if !w.e.store.Mapped() { // the storage is probably far away
+		gap, most = 8*callBytes, maxWindow
 	}
-	return w.eachStretch(p, gap, func(s stretch) error {
+	return w.eachStretch(p, gap, most, func(s stretch) error {
 		if direct := w.direct(s); direct != nil {
 			return w.readAt(from, direct, addr+s.lo*size)
 		}
@@ -94,9 +112,19 @@ func (w *worker) writePlain(p *piece, addr int) error {
 	if hi-lo > p.len() {
 		effort = w.scatterEffort(p)
 	}
+	// A call spares the kernel clearing the pages first, but a file takes only one at a time.
+	if alone && w.j.streams() && hi-lo == p.len() && p.len()*size >= largeChunk {
+		if direct := w.wholeRun(p); direct != nil && w.e.calling.TryLock() {
+			defer w.e.calling.Unlock()
+			s.Prepare(addr+lo*size, len(direct), effort)
+			return w.call(direct, addr+lo*size, true)
+		}
+	}
 	if effort > callBytes || !alone {
 		if window := s.Window(addr+lo*size, (hi-lo)*size, effort); window != nil {
-			w.counts.Mapped += len(window)
+			if w.counts.Mapped += len(window); w.j.streams() {
+				defer s.Leave(addr+lo*size, len(window))
+			}
 			return w.move(p, window, lo)
 		}
 	}
@@ -104,7 +132,7 @@ func (w *worker) writePlain(p *piece, addr int) error {
 	if alone { // nobody else is writing the gaps, so they can be read and written back
 		gap = callBytes / 2
 	}
-	return w.eachStretch(p, gap, func(st stretch) error {
+	return w.eachStretch(p, gap, maxWindow, func(st stretch) error {
 		at := addr + st.lo*size
 		window := w.direct(st)
 		if window == nil {
@@ -164,13 +192,13 @@ type stretch struct {
 	gaps   bool // the runs leave out some of those elements
 }
 
-// eachStretch groups a piece's runs, in order, into stretches of at most maxWindow bytes with no gap
+// eachStretch groups a piece's runs, in order, into stretches of at most most bytes with no gap
 // of more than gap bytes.
-func (w *worker) eachStretch(p *piece, gap int, fn func(stretch) error) error {
+func (w *worker) eachStretch(p *piece, gap, most int, fn func(stretch) error) error {
 	const mostRuns = 4096
 	size := w.j.d.size
 	gap /= size
-	most := max(maxWindow/size, 1)
+	most = max(most/size, 1)
 	s := stretch{runs: w.group[:0]}
 	add := func(r space.Run) error {
 		lo, hi := runSpan(r)

@@ -23,6 +23,7 @@ type worker struct {
 	locator space.Locator
 	env     convert.Env
 	heap    heapView
+	trial   trial
 
 	runs, memoryRuns [128]space.Run
 	group            []space.Run
@@ -77,7 +78,7 @@ func (w *worker) done(report *Report) {
 	if !w.j.dense {
 		w.locator = space.Locator{}
 	}
-	w.e, w.j, w.counts = nil, job{}, Report{}
+	w.e, w.j, w.counts, w.trial = nil, job{}, Report{}, trial{}
 	workers.Put(w)
 }
 
@@ -189,6 +190,33 @@ func (j *job) effort(n int) int {
 	return max(n*max(d.size, j.elemSize), min(n*64, d.tileBytes())) + runEffort
 }
 
+// parts splits the job's selection by tile. Ranks whose writes interleave start at different places,
+// or each would wait while another brings in the page that both want.
+func (j *job) parts() iter.Seq[space.Part] {
+	d, c := j.d, j.d.e.comm
+	all := j.selection().Split(d.tile)
+	places := min(c.Size(), 8)
+	skip := j.n / places * (c.Rank() % places)
+	if skip == 0 || !j.write || j.linear || d.chunked() {
+		return all
+	}
+	return func(yield func(space.Part) bool) {
+		skipped, passed := 0, 0
+		for part := range all {
+			if passed < skip {
+				skipped, passed = skipped+1, passed+part.Len()
+			} else if !yield(part) {
+				return
+			}
+		}
+		for part := range all {
+			if skipped--; skipped < 0 || !yield(part) {
+				return
+			}
+		}
+	}
+}
+
 // eachPart runs fn on every part of the job's selection, on as many cores as pays.
 func (j *job) eachPart(fn func(*worker, *space.Part) error) error {
 	d := j.d
@@ -198,14 +226,14 @@ func (j *job) eachPart(fn func(*worker, *space.Part) error) error {
 	}
 	cores := min(d.e.cores, total/leastShare)
 	limit := min(max(j.n*d.size/(8*d.e.cores), leastShare), mostShare)
-	selection := j.selection()
+	parts := j.parts()
 	if d.hasHeap && cores > 1 {
 		j.tally = new(atomic.Int64)
 	}
 	return share(d.e, cores, j, j.report, func(yield func([]space.Part) bool) {
 		var batch []space.Part
 		effort := 0
-		for part := range selection.Split(d.tile) {
+		for part := range parts {
 			batch = append(batch, part)
 			if effort += j.effort(part.Len()); effort < limit && len(batch) < 256 {
 				continue
