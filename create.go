@@ -70,6 +70,10 @@ func (g *Group) CreateDataset(path string, t dtype.Type, shape []int, opts ...Da
 // WriteDataset makes a dataset that holds value, which is as for SetAttr. All ranks give the same
 // value, and it is written once.
 func (g *Group) WriteDataset(path string, value any, opts ...DatasetOption) (d *Dataset, err error) {
+	if g != nil && g.file != nil {
+		g.file.filling.RLock()
+		defer g.file.filling.RUnlock()
+	}
 	var a array
 	err = g.create("write dataset", path, func(c *change, v vacancy) (err error) {
 		if a, err = arrayOf(value); err != nil {
@@ -88,7 +92,9 @@ func (g *Group) WriteDataset(path string, value any, opts ...DatasetOption) (d *
 		return err
 	})
 	if err == nil && a.buffer.Len > 0 {
-		err = d.writeOnce(a)
+		if err = d.writeOnce(a); err != nil {
+			_ = g.Remove(path) // fails only if nothing more can be published
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ func (f *file) wrap(op, path string, err error) error {
 		return nil
 	}
 	// The storage's own mention of the operation and the file would only repeat ours, if it is all that err says.
-	if direct, ok := errors.AsType[*fs.PathError](err); ok && direct.Path == f.name && direct.Error() == err.Error() {
+	if direct, ok := errors.AsType[*fs.PathError](err); ok && (direct.Path == f.name || direct.Path == f.opts.Path) && direct.Error() == err.Error() {
 		err = direct.Err
 	}
 	if op == "create" && errors.Is(err, vfs.ErrLocked) && f.comm.Size() == 1 {

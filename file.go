@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/h5/h5/comm"
@@ -39,7 +41,9 @@ type file struct {
 
 	edits  sync.Mutex // orders the structural calls that hold gate shared
 	scales sync.Mutex // orders the calls that rewrite dimension scales; taken before gate
-	closed bool
+	// filling is held shared while a dataset lacks the value that it was created with; taken before gate.
+	filling sync.RWMutex
+	closed  bool
 }
 
 // Create makes an empty file. One that exists at path stays as it is until the first Flush or Close
@@ -106,6 +110,7 @@ func (f *file) open() (err error) {
 		}
 		f.driver = o.FS.Name()
 	}
+	o.Path = anchored(o.FS, o.Path)
 	if f.store, err = store.Open(o.Options); err != nil {
 		return err
 	}
@@ -210,6 +215,8 @@ func (f *File) atRest(op string, fn func(*file) error) error {
 	if f == nil || f.Group == nil || f.file == nil {
 		return errNoHandle
 	}
+	f.file.filling.Lock()
+	defer f.file.filling.Unlock()
 	f.file.gate.Lock()
 	defer f.file.gate.Unlock()
 	if f.file.closed {
@@ -266,4 +273,14 @@ func boolInt(b bool) int {
 		return 1
 	}
 	return 0
+}
+
+// anchored returns a path that names the same file after the working directory has changed.
+func anchored(fsys vfs.FS, path string) string {
+	if replacer, ok := fsys.(vfs.Replacer); ok && path != "" && !filepath.IsAbs(path) && !os.IsPathSeparator(path[0]) && filepath.VolumeName(path) == "" {
+		if dir, err := replacer.Resolve("."); err == nil && filepath.IsAbs(dir) {
+			return dir + string(filepath.Separator) + path // not cleaned, since ".." may follow a symbolic link
+		}
+	}
+	return path
 }

@@ -76,6 +76,7 @@ type change struct {
 	exclusive bool   // it needs the file at rest
 
 	file     *file
+	on       int    // the address of the object that it changes, if the path alone does not settle that
 	digest   uint64 // of the arguments that op and path leave out
 	recorded bool
 }
@@ -84,7 +85,7 @@ type change struct {
 // records itself first, so that a disagreement is reported by its name.
 func (c *change) record(err error) {
 	if f := c.file; (!c.recorded || err != nil) && f.comm.Size() > 1 && !f.apart() {
-		f.comm.Record(c.op, c.object(), c.digest^f.id, err)
+		f.comm.Record(c.op, c.object(), digestInts(c.digest^f.id, []int{c.on}), err)
 	}
 	c.recorded = true
 }
@@ -110,6 +111,9 @@ func (h *handle) edit(c *change, fn func(*object.Node) error) error {
 		defer f.gate.RUnlock()
 		f.edits.Lock()
 		defer f.edits.Unlock()
+	}
+	if c.path == h.path {
+		c.on = h.addr
 	}
 	node, err := h.node()
 	if err == nil && !f.store.Writable() {

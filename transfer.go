@@ -29,7 +29,7 @@ func (d *Dataset) move(write bool, buf any, opts []TransferOption) error {
 		return errNoHandle
 	}
 	var r transfer.Request
-	c := transfer.Call{Write: write, Names: d.path}
+	c := transfer.Call{Write: write, Names: d.path, Objects: uint64(d.addr)}
 	applyOptions(&r, &c, opts)
 	r.Buffer, c.Err = bufferOf(buf, d.Type())
 	return d.run(&r, &c)
@@ -104,7 +104,7 @@ func Read[T any](d *Dataset, opts ...TransferOption) ([]T, error) {
 		return nil, errNoHandle
 	}
 	var r transfer.Request
-	c := transfer.Call{Names: d.path}
+	c := transfer.Call{Names: d.path, Objects: uint64(d.addr)}
 	applyOptions(&r, &c, opts)
 	each := spread(transfer.Buffer{Len: 1, Elem: reflect.TypeFor[T]()}, d.Type())
 	var n int
@@ -148,7 +148,7 @@ func (d *Dataset) Append(buf any, opts ...TransferOption) (start int, err error)
 	}
 	f := d.file
 	var r transfer.Request
-	c := transfer.Call{Write: true, Names: d.path}
+	c := transfer.Call{Write: true, Names: d.path, Objects: uint64(d.addr)}
 	applyOptions(&r, &c, opts)
 	r.Buffer, c.Err = bufferOf(buf, d.Type())
 	exclusive, began := f.enter(&c, true)
@@ -163,7 +163,7 @@ func (d *Dataset) Append(buf any, opts ...TransferOption) (start int, err error)
 // writeOnce writes a value that every rank holds, each rank a share of its rows.
 func (d *Dataset) writeOnce(a array) error {
 	r := transfer.Request{Buffer: a.buffer}
-	c := transfer.Call{Write: true, Names: d.path}
+	c := transfer.Call{Write: true, Names: d.path, Objects: uint64(d.addr)}
 	if ranks := d.file.comm; ranks.Size() > 1 {
 		shape := a.space.Dims
 		sel := space.None()
@@ -222,6 +222,7 @@ func (f *File) moveAll(write bool, transfers []Transfer, opts []TransferOption) 
 			continue
 		}
 		names[i], item.Request, item.Dataset = d.path, common, d.stateFor(&c)
+		c.Objects = digestInts(c.Objects, []int{d.addr})
 		applyOptions(&item.Request, new(transfer.Call), t.Options)
 		var err error
 		if item.Request.Buffer, err = bufferOf(t.Buffer, d.Type()); err != nil {

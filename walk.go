@@ -27,7 +27,7 @@ func (g *Group) walk(seen map[int]bool, yield func(Object, error) bool) bool {
 	}
 	links = slices.DeleteFunc(links, func(l format.Link) bool { return l.Kind != format.Hard || seen[l.Addr] })
 	for m := range g.members(links) {
-		if seen[m.addr] {
+		if m.err == nil && m.object == nil || seen[m.addr] {
 			continue
 		}
 		seen[m.addr] = true
@@ -41,7 +41,7 @@ func (g *Group) walk(seen map[int]bool, yield func(Object, error) bool) bool {
 	return true
 }
 
-// member is the outcome of opening a hard link.
+// member is the outcome of opening a hard link: neither an object nor an error if it has been removed.
 type member struct {
 	addr   int
 	object Object
@@ -50,8 +50,14 @@ type member struct {
 
 func (g *Group) member(link *format.Link) (m member) {
 	m.addr = link.Addr
-	m.err = g.viewAt("open", link.Name, func(*object.Node) error {
-		node, err := g.file.graph.Node(link.Addr)
+	m.err = g.viewAt("open", link.Name, func(group *object.Node) error {
+		if g.file.store.Writable() { // the name may have gone, and its address to another object
+			now, found, err := group.Lookup(link.Name)
+			if m.addr = now.Addr; err != nil || !found || now.Kind != format.Hard {
+				return err
+			}
+		}
+		node, err := g.file.graph.Node(m.addr)
 		if err == nil {
 			m.object, err = place{g.file, node}.object(join(g.path, link.Name))
 		}

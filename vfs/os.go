@@ -47,6 +47,9 @@ func (osFS) SyncDir(path string) error {
 
 func (osFS) Resolve(path string) (string, error) {
 	const maxLinks = 40
+	if path == "." {
+		return os.Getwd()
+	}
 	for range maxLinks {
 		info, err := os.Lstat(path)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode()&fs.ModeSymlink == 0 {

@@ -74,7 +74,8 @@ type Leaver interface {
 
 // Replacer is an FS whose names and files have properties that replacing a file must keep.
 type Replacer interface {
-	// Resolve follows symbolic links at path, whose target need not exist.
+	// Resolve follows symbolic links at path, whose target need not exist. For "." it gives the
+	// working directory, if the FS has one.
 	Resolve(path string) (string, error)
 	// Inherit gives the file at to the permissions of the file at from.
 	Inherit(from, to string) error

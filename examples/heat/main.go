@@ -37,8 +37,8 @@ func main() {
 }
 
 func run(c *comm.Comm, cfg config) error {
-	if cfg.size < 1 || cfg.steps < 0 || cfg.every < 1 {
-		return errors.New("-size and -every must be positive, and -steps not negative")
+	if cfg.size < 1 || cfg.size > 1<<14 || cfg.steps < 0 || cfg.every < 1 {
+		return errors.New("-size must be from 1 to 16384, -every positive, and -steps not negative")
 	}
 	open := h5.Create
 	if cfg.resume {

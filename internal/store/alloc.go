@@ -154,6 +154,9 @@ func (a *allocator) offer(e extent) {
 	}
 }
 
+// Old reports, alike on all ranks, whether addr lies in the part of the file that has been published.
+func (s *Store) Old(addr int) bool { return addr < s.space.publishedEnd() }
+
 // Fresh reports whether the allocation at addr was made since the last commit, so that nothing
 // published points at it. False may also mean unknown.
 func (s *Store) Fresh(addr int) bool {

@@ -15,9 +15,6 @@ const (
 	smallRun = 64 << 10
 	// aggregatorsPerNode is how many ranks of a node do the I/O, unless the caller says.
 	aggregatorsPerNode = 4
-	// quietWrite is the size of a mapped write up to which ranks do not wait to hear that the others
-	// succeeded. A failure is then reported by the next call that communicates.
-	quietWrite = 1 << 20
 )
 
 // Item is one dataset's share of a collective call.
@@ -30,8 +27,10 @@ type Item struct {
 type Call struct {
 	Write bool
 	Names string // of the datasets, which all ranks must give alike
-	Items []Item
-	Err   error // the reason why this rank cannot take part, if any
+	// Objects is a digest of their addresses, since a path may have come to name another dataset.
+	Objects uint64
+	Items   []Item
+	Err     error // the reason why this rank cannot take part, if any
 
 	Mode        Mode
 	Aggregators int
@@ -39,12 +38,16 @@ type Call struct {
 	Visible     bool // every rank may read the result independently afterwards
 }
 
+func (c *Call) checkMode(ranks int) {
+	if c.Mode == TwoPhase && c.Aggregators < 1 && c.Err == nil {
+		c.Err = errs.Invalid("two-phase I/O needs at least one aggregator, not %d", c.Aggregators)
+	}
+	c.Aggregators = min(c.Aggregators, ranks)
+}
+
 // Collective makes a call on all ranks. With more than one it is exclusive.
 func (e *Engine) Collective(c *Call) error {
-	if c.Mode == TwoPhase && c.Aggregators < 1 && c.Err == nil {
-		c.Err = invalid("two-phase I/O needs at least one aggregator, not %d", c.Aggregators)
-	}
-	c.Aggregators = min(c.Aggregators, e.comm.Size())
+	c.checkMode(e.comm.Size())
 	if e.alone() {
 		return c.alone()
 	}
@@ -88,7 +91,6 @@ func (d *Dataset) check(r *Request) error {
 // survey is what the ranks tell each other at the start of a collective call.
 type survey struct {
 	logged, unmapped, bytes, blocks int
-	cancellable                     bool
 }
 
 var operations = [...][4]string{
@@ -98,14 +100,11 @@ var operations = [...][4]string{
 
 func (e *Engine) survey(c *Call, jobs []job) (survey, error) {
 	sums := [...]int{e.log.count, 0, 0, 0}
-	maxes := [...]int{c.Aggregators, -c.Aggregators, 0}
+	maxes := [...]int{c.Aggregators, -c.Aggregators}
 	for i := range jobs {
 		j := &jobs[i]
 		if j.d.pipeline == nil {
 			sums[2] += j.n * j.d.size
-		}
-		if j.ctx != nil {
-			maxes[2] = 1
 		}
 	}
 	if !e.store.Mapped() {
@@ -121,7 +120,7 @@ func (e *Engine) survey(c *Call, jobs []job) (survey, error) {
 	if c.Report != nil {
 		defer stopwatch(true).stop(stopwatch(true).start(), &c.Report.Exchange)
 	}
-	e.comm.Record(op, c.Names, e.opts.FileID, nil)
+	e.comm.Record(op, c.Names, e.opts.FileID^c.Objects, nil)
 	if err := e.comm.Agree(op, c.Names, c.Err, sums[:], maxes[:]); err != nil {
 		return survey{}, err
 	}
@@ -129,7 +128,7 @@ func (e *Engine) survey(c *Call, jobs []job) (survey, error) {
 		return survey{}, e.store.Fail(errs.New(errs.ErrMismatch,
 			"ranks disagree: %s %s through %d to %d aggregators", op, c.Names, -maxes[1], maxes[0]))
 	}
-	return survey{sums[0], sums[1], sums[2], sums[3], maxes[2] > 0}, nil
+	return survey{sums[0], sums[1], sums[2], sums[3]}, nil
 }
 
 // countBlocks estimates how many separate ranges of the file the unfiltered jobs touch.
@@ -192,7 +191,7 @@ func (e *Engine) collective(c *Call, jobs []job) error {
 		c.Report.Aggregators = c.Aggregators
 	}
 	if c.Write {
-		return e.writeTogether(c, jobs, s)
+		return e.writeTogether(c, jobs)
 	}
 	if s.logged > 0 {
 		if err := e.newExchange(&Call{Write: true, Report: c.Report}).write(false); err != nil {
@@ -208,37 +207,30 @@ func (d *Dataset) inPlace() bool { return d.start != format.Undefined && !d.hasH
 // throttled reports whether MaxWriters keeps some ranks from writing at once.
 func (e *Engine) throttled() bool { return e.opts.MaxWriters > 0 && e.opts.MaxWriters < e.comm.Size() }
 
-func (e *Engine) writeTogether(c *Call, jobs []job, s survey) error {
+func (e *Engine) writeTogether(c *Call, jobs []job) error {
 	views, _ := e.store.File().(vfs.Collective)
 	exchanges, throttled := c.Mode == TwoPhase, e.throttled()
 	for i := range jobs {
 		exchanges = exchanges || !jobs[i].d.inPlace()
 	}
-	if !exchanges && !throttled && !c.Visible && !s.cancellable && s.unmapped == 0 && s.bytes <= quietWrite {
-		for i := range jobs {
-			_ = e.store.Fail(jobs[i].writeNow()) // only storage can fail here: see quietWrite
-		}
-		return nil
-	}
-
 	x := e.newExchange(c)
 	x.fail(e.store.Accept())
 	var direct []*job
 	viewed := false
 	for i := range jobs {
-		j := jobs[i]
+		j := &jobs[i]
 		switch d := j.d; {
 		case d.hasHeap || d.replicated():
 			x.fail(j.writeNow()) // to the log
 		case c.Mode == TwoPhase || d.pipeline != nil:
-			x.addJob(&j)
+			x.addJob(j)
 		case views != nil && d.inPlace() && !throttled:
-			if err := x.throughView(views, &j); err != nil {
+			if err := x.throughView(views, j); err != nil {
 				return err
 			}
 			viewed = true
 		default:
-			direct = append(direct, &j)
+			direct = append(direct, j)
 		}
 	}
 	if len(direct) > 0 {

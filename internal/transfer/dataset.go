@@ -35,8 +35,9 @@ type Dataset struct {
 	mu      sync.RWMutex
 	shape   []int
 	tile    []int
-	volume  int // elements in a tile
-	start   int // of contiguous data, or Undefined
+	volume  int  // elements in a tile
+	start   int  // of contiguous data, or Undefined
+	placed  bool // start was allocated since d was loaded
 	compact []byte
 
 	index    *chunkindex.Index

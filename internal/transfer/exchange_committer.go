@@ -106,7 +106,7 @@ func (e *Engine) followIndex(dataset, addr int) error {
 
 // replicated reports whether a write to d changes what every rank holds: data in the header, or
 // an address yet to be allocated.
-func (d *Dataset) replicated() bool { return d.desc.Layout.Class == format.Compact || d.unallocated() }
+func (d *Dataset) replicated() bool { return d.desc.Layout.Class == format.Compact || d.homeless() }
 
 // replicate brings every rank up to date with the logged writes to such datasets.
 func (x *exchange) replicate() error {
@@ -129,7 +129,7 @@ func (x *exchange) replicate() error {
 		return err
 	}
 	for i, d := range datasets {
-		if d.unallocated() {
+		if d.homeless() {
 			x.fail(d.allocate())
 		} else {
 			copy(d.ownCompact(), contents[i])
@@ -146,7 +146,7 @@ func (x *exchange) takeReplicated() (b []byte) {
 	for id, s := range x.stakes {
 		switch {
 		case !s.d.replicated() || named[id.dataset]:
-		case s.d.unallocated():
+		case s.d.homeless():
 			b, named[id.dataset] = appendInts(b, id.dataset, 0), true
 		default:
 			var err error

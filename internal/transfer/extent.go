@@ -44,7 +44,7 @@ func (d *Dataset) CheckShape(shape []int) error {
 		most = d.desc.Space.Dims
 	}
 	if len(shape) != len(most) || d.desc.Space.Null {
-		return invalid("a shape of %v does not have the dataset's %d dimensions", shape, len(most))
+		return errs.Invalid("a shape of %v does not have the dataset's %d dimensions", shape, len(most))
 	}
 	for i, n := range shape {
 		if n < 0 || n > most[i] && most[i] != format.Unlimited {
@@ -59,7 +59,7 @@ func (d *Dataset) CheckShape(shape []int) error {
 		return nil
 	}
 	if !d.chunked() {
-		return invalid("only a chunked dataset can change its shape; create it with MaxShape")
+		return errs.Invalid("only a chunked dataset can change its shape; create it with MaxShape")
 	}
 	return d.change()
 }
@@ -196,13 +196,13 @@ func (w *worker) cut(d *Dataset, tile, shape []int) error {
 func (e *Engine) Append(d *Dataset, r *Request, c *Call) (start int, err error) {
 	var j job
 	var rows, row int
-	if err = c.Err; err == nil {
+	if c.checkMode(e.comm.Size()); c.Err == nil {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		rows, row, err = d.prepareAppend(&j, r)
+		rows, row, c.Err = d.prepareAppend(&j, r)
 	}
-	if !e.alone() {
-		e.comm.Record("append to", c.Names, e.opts.FileID, nil)
+	if err = c.Err; !e.alone() {
+		e.comm.Record("append to", c.Names, e.opts.FileID^c.Objects, nil)
 	}
 	totals, before, logged := [1]int{rows}, [1]int{rows}, [1]int{e.log.bytes}
 	if e.alone() {
@@ -229,29 +229,35 @@ func (e *Engine) Append(d *Dataset, r *Request, c *Call) (start int, err error) 
 		}
 	}
 	j.linear, j.first = true, start*row
+	// The rows are there by now, so a failure must keep them from being published without their values.
+	return start, e.store.Fail(e.writeAppended(&j, c, logged[0]))
+}
+
+// writeAppended writes the rows of an Append. logged is the most bytes in any rank's log.
+func (e *Engine) writeAppended(j *job, c *Call, logged int) error {
 	if c.Mode != Independent && !e.alone() {
-		c.Write, c.Aggregators = true, min(max(c.Aggregators, 1), e.comm.Size())
-		return start, e.collective(c, []job{j})
+		return e.collective(c, []job{*j})
 	}
 	j.explain(Independent, "each rank writes the rows that it appends")
-	if err = j.writeNow(); e.alone() {
-		return start, err
-	}
-	if logged[0] > logLimit/2 {
+	err := j.writeNow()
+	switch {
+	case e.alone():
+		return err
+	case logged > logLimit/2:
 		x := e.newExchange(&Call{Write: true, Report: c.Report})
 		x.fail(err)
-		return start, x.write(false)
+		return x.write(false)
 	}
-	return start, e.comm.Agree("append to", c.Names, err, nil, nil)
+	return e.comm.Agree("append to", c.Names, err, nil, nil)
 }
 
 // prepareAppend returns how many rows a request holds, and of how many elements.
 func (d *Dataset) prepareAppend(j *job, r *Request) (rows, row int, err error) {
 	if len(d.shape) == 0 || !d.chunked() {
-		return 0, 0, invalid("only a chunked dataset can grow; create it with MaxShape")
+		return 0, 0, errs.Invalid("only a chunked dataset can grow; create it with MaxShape")
 	}
 	if r.HasFile {
-		return 0, 0, invalid("the rows go at the end, so At does not apply")
+		return 0, 0, errs.Invalid("the rows go at the end, so At does not apply")
 	}
 	n, err := d.bindMemory(j, r, true)
 	if err == nil {
@@ -263,7 +269,7 @@ func (d *Dataset) prepareAppend(j *job, r *Request) (rows, row int, err error) {
 	row, _ = Volume(d.shape[1:], 1)
 	if j.n = n; n > 0 {
 		if row == 0 || n%row != 0 {
-			return 0, 0, invalid("the buffer has length %d, which is not whole rows of %d elements", n, row)
+			return 0, 0, errs.Invalid("the buffer has length %d, which is not whole rows of %d elements", n, row)
 		}
 		rows = n / row
 	}

@@ -19,7 +19,7 @@ type StoredChunk struct {
 // StoredChunks lists the chunks that exist. One rank among several sees those that have been settled.
 func (d *Dataset) StoredChunks() (iter.Seq2[StoredChunk, error], error) {
 	if d.index == nil {
-		return nil, invalid("it has no chunks")
+		return nil, errs.Invalid("it has no chunks")
 	}
 	shape := d.Shape()
 	return func(yield func(StoredChunk, error) bool) {
@@ -62,10 +62,10 @@ func (d *Dataset) StoredBytes() (total int, err error) {
 // tileFrom returns the tile whose first element is at offset.
 func (d *Dataset) tileFrom(offset []int) ([]int, error) {
 	if !d.chunked() || d.index == nil {
-		return nil, invalid("it has no chunks")
+		return nil, errs.Invalid("it has no chunks")
 	}
 	if len(offset) != len(d.shape) {
-		return nil, invalid("an offset of %v does not have the dataset's %d dimensions", offset, len(d.shape))
+		return nil, errs.Invalid("an offset of %v does not have the dataset's %d dimensions", offset, len(d.shape))
 	}
 	tile := make([]int, len(offset))
 	for i, at := range offset {
@@ -126,7 +126,7 @@ func (d *Dataset) WriteChunk(offset []int, data []byte, mask uint32) error {
 	case err != nil:
 		return err
 	case len(data) == 0 || d.pipeline == nil && len(data) != d.tileBytes():
-		return invalid("%d bytes are not a chunk of %v elements of %d bytes", len(data), d.tile, d.size)
+		return errs.Invalid("%d bytes are not a chunk of %v elements of %d bytes", len(data), d.tile, d.size)
 	case d.hasHeap:
 		return rawAllowed(d.desc.Type)
 	}

@@ -3,7 +3,6 @@ package transfer
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"reflect"
 	"slices"
 	"sync/atomic"
@@ -107,8 +106,6 @@ func (d *Dataset) planFor(elem reflect.Type, write, clamp bool) (*convert.Plan, 
 	return plan, nil
 }
 
-func invalid(format string, args ...any) error { return errs.New(fs.ErrInvalid, format, args...) }
-
 // CheckSelection returns the selection's own error, or ErrRange if it does not fit shape.
 func CheckSelection(s space.Selection, shape []int) error {
 	err := s.Check(shape)
@@ -131,13 +128,13 @@ func (d *Dataset) bindMemory(j *job, r *Request, write bool) (n int, err error) 
 	} else if j.elemSize = d.size; n%d.size == 0 {
 		n /= d.size
 	} else {
-		return 0, invalid("a raw buffer of %d bytes does not hold whole elements of %d", n, d.size)
+		return 0, errs.Invalid("a raw buffer of %d bytes does not hold whole elements of %d", n, d.size)
 	}
 	if !r.HasMemory {
 		return n, nil
 	}
 	if want, ok := Volume(r.MemoryShape, 1); !ok || want != n {
-		return 0, invalid("the buffer has length %d, which is not that of the memory shape %v", n, r.MemoryShape)
+		return 0, errs.Invalid("the buffer has length %d, which is not that of the memory shape %v", n, r.MemoryShape)
 	}
 	if err := CheckSelection(r.Memory, r.MemoryShape); err != nil {
 		return 0, fmt.Errorf("memory selection: %w", err)
@@ -179,7 +176,7 @@ func (d *Dataset) prepare(j *job, r *Request, write bool) error {
 		return err
 	}
 	if held != j.n {
-		return invalid("the buffer has length %d, but %d elements are selected in the file", held, j.n)
+		return errs.Invalid("the buffer has length %d, but %d elements are selected in the file", held, j.n)
 	}
 	j.linear = true
 	if j.file, j.hasFile = r.File, r.HasFile; r.HasFile && j.n > 0 {
@@ -242,7 +239,7 @@ func (d *Dataset) checkWrite(j *job) error {
 			return err
 		}
 	}
-	if d.start != format.Undefined && (!d.hasHeap || d.e.alone()) {
+	if d.inPlace() {
 		return nil // overwritten where it is
 	}
 	return d.change()

@@ -52,9 +52,9 @@ func (s *Spec) Describe() (*object.Dataset, error) {
 	case s.Virtual:
 		return d, s.describeVirtual(d)
 	case s.Null && len(s.Shape) > 0:
-		return nil, invalid("a null dataspace has no shape")
+		return nil, errs.Invalid("a null dataspace has no shape")
 	case chunked && (s.Compact || len(s.Shape) == 0):
-		return nil, invalid("a compact, scalar or null dataset cannot have chunks, filters or growth")
+		return nil, errs.Invalid("a compact, scalar or null dataset cannot have chunks, filters or growth")
 	case chunked:
 		return d, s.describeChunks(d)
 	case s.Compact && bytes > maxCompact:
@@ -77,11 +77,11 @@ func (s *Spec) maxShape() ([]int, error) {
 		most = slices.Clone(s.Shape)
 	}
 	if len(most) != len(s.Shape) {
-		return nil, invalid("the maximum shape %v and the shape %v differ in rank", most, slices.Clone(s.Shape))
+		return nil, errs.Invalid("the maximum shape %v and the shape %v differ in rank", most, slices.Clone(s.Shape))
 	}
 	for i, n := range most {
 		if n != format.Unlimited && n < s.Shape[i] {
-			return nil, invalid("dimension %d has size %d but a maximum of %d", i, s.Shape[i], n)
+			return nil, errs.Invalid("dimension %d has size %d but a maximum of %d", i, s.Shape[i], n)
 		}
 	}
 	return most, nil
@@ -97,11 +97,11 @@ func (s *Spec) describeChunks(d *object.Dataset) error {
 		chunk = chooseChunk(s.Shape, most, s.Type.Size())
 	}
 	if len(chunk) != len(most) {
-		return invalid("the chunk shape %v and the shape %v differ in rank", chunk, d.Space.Dims)
+		return errs.Invalid("the chunk shape %v and the shape %v differ in rank", chunk, d.Space.Dims)
 	}
 	for i, n := range chunk {
 		if n < 1 {
-			return invalid("dimension %d of the chunk shape has size %d", i, n)
+			return errs.Invalid("dimension %d of the chunk shape has size %d", i, n)
 		}
 		if most[i] != format.Unlimited {
 			chunk[i] = max(min(n, most[i]), 1)

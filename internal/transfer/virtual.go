@@ -164,12 +164,12 @@ func checkMapping(m *format.Mapping, rank int) error {
 	numbered := to >= 0 && from < 0
 	switch {
 	case m.Virtual.Rank != 0 && m.Virtual.Rank != rank:
-		return invalid("its selection has rank %d, but the dataset %d", m.Virtual.Rank, rank)
+		return errs.Invalid("its selection has rank %d, but the dataset %d", m.Virtual.Rank, rank)
 	case to < 0 && from >= 0:
-		return invalid("it has no end in the source, but has one in the virtual dataset")
+		return errs.Invalid("it has no end in the source, but has one in the virtual dataset")
 	case numbered && (m.Virtual.Block[to] == format.Unlimited ||
 		SourceName(m.File+"/"+m.Dataset, 0) == SourceName(m.File+"/"+m.Dataset, 1)):
-		return invalid("it has no end in the virtual dataset, so it needs none in the source, or %%b in a name")
+		return errs.Invalid("it has no end in the virtual dataset, so it needs none in the source, or %%b in a name")
 	}
 	return nil
 }
@@ -200,7 +200,7 @@ func (v *view) addGrowing(t *trail, m *format.Mapping, axis int) error {
 	return t.source(SourceName(m.File, 0), SourceName(m.Dataset, 0), func(source *Dataset) error {
 		shape, along := source.Shape(), m.Source.UnlimitedAxis()
 		if len(shape) != m.Source.Rank {
-			return invalid("it has rank %d, but is mapped as if of rank %d", len(shape), m.Source.Rank)
+			return errs.Invalid("it has rank %d, but is mapped as if of rank %d", len(shape), m.Source.Rank)
 		}
 		end := slices.Clone(v.shape)
 		end[axis] = endOfSlices(&m.Virtual, axis, slicesBefore(&m.Source, along, shape[along]))

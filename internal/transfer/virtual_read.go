@@ -96,7 +96,7 @@ func (r *virtualRead) readPatch(p *patch) (found bool, err error) {
 		}
 		onto := p.source.Resolve(shape)
 		if onto.Err() == nil && onto.Len() != p.virtual.Len() {
-			return invalid("%d of its elements are mapped to %d", onto.Len(), p.virtual.Len())
+			return errs.Invalid("%d of its elements are mapped to %d", onto.Len(), p.virtual.Len())
 		}
 		if source.e != r.d.e && dtype.HasRefs(r.d.desc.Type) {
 			return errs.Unsupported("its references point into its own file; read them there")

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 )
 
 func (s *Spec) describeVirtual(d *object.Dataset) error {
 	if s.Null || s.Compact || s.Chunked || len(s.Filters) > 0 {
-		return invalid("a virtual dataset cannot be null or compact, or have chunks or filters")
+		return errs.Invalid("a virtual dataset cannot be null or compact, or have chunks or filters")
 	}
 	most, err := s.maxShape()
 	if err != nil {
@@ -40,7 +41,7 @@ func (s *Spec) checkFit(m *format.Mapping, most []int) error {
 	to, from := m.Virtual, m.Source
 	if axis >= 0 {
 		if most[axis] != format.Unlimited {
-			return invalid("it repeats along axis %d, which MaxShape must make Unlimited", axis)
+			return errs.Invalid("it repeats along axis %d, which MaxShape must make Unlimited", axis)
 		}
 		// Compare one slice of each side, or one block with a whole numbered source.
 		along := from.UnlimitedAxis()
@@ -54,7 +55,7 @@ func (s *Spec) checkFit(m *format.Mapping, most []int) error {
 		return err
 	}
 	if n := from.Resolve(nil).Len(); from.Kind != format.SelectAll && n != virtual.Len() {
-		return invalid("it maps %d elements to %d", n, virtual.Len())
+		return errs.Invalid("it maps %d elements to %d", n, virtual.Len())
 	}
 	return nil
 }

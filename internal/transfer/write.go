@@ -33,7 +33,7 @@ func (d *Dataset) Write(r *Request) error {
 		d.mu.Unlock()
 		return d.Write(r)
 	}
-	if whole, _ := Volume(d.shape, 1); j.linear && j.n == whole {
+	if whole, _ := Volume(d.shape, 1); j.linear && j.n == whole && d.unallocated() {
 		defer d.mu.Unlock()
 		return j.writeFirst()
 	}
@@ -48,7 +48,13 @@ func (d *Dataset) Write(r *Request) error {
 }
 
 // needsSpace reports whether a lone rank must allocate before it writes.
-func (d *Dataset) needsSpace() bool { return d.e.alone() && d.unallocated() }
+func (d *Dataset) needsSpace() bool { return d.e.alone() && d.homeless() }
+
+// homeless reports whether contiguous data has no space that may be written. Published pointers into
+// the heap are never overwritten, or a crash would leave them pointing at what was never published.
+func (d *Dataset) homeless() bool {
+	return d.unallocated() || d.hasHeap && !d.placed && d.start != format.Undefined && d.e.store.Old(d.start)
+}
 
 func (d *Dataset) unallocated() bool {
 	return d.desc.Layout.Class == format.Contiguous && d.start == format.Undefined
@@ -59,6 +65,7 @@ func (j *job) writeFirst() error {
 	d, s := j.d, j.d.e.store
 	n := j.n * d.size
 	d.start, _ = s.AllocData(n)
+	d.placed = true
 	err := j.writeNow()
 	if err != nil {
 		s.Free(d.start, n)
@@ -70,10 +77,49 @@ func (j *job) writeFirst() error {
 // allocate, on all ranks, gives a contiguous dataset its space.
 func (d *Dataset) allocate() error {
 	n, err := d.bytes()
-	if err == nil && n > 0 {
+	switch {
+	case err != nil || n == 0:
+	case d.unallocated():
 		d.start, err = d.e.allocate(n, d.size, d.fill)
+	default:
+		err = d.relocate(n)
+	}
+	d.placed = err == nil
+	return err
+}
+
+// relocate, on all ranks, moves n bytes of contiguous data to new space.
+func (d *Dataset) relocate(n int) (err error) {
+	s := d.e.store
+	addr, _ := s.AllocData(n)
+	if d.e.comm.Rank() == 0 {
+		buffer := make([]byte, min(n, sliceBytes))
+		for at := 0; at < n && err == nil; at += len(buffer) {
+			part := buffer[:min(len(buffer), n-at)]
+			if err = s.ReadAt(part, d.start+at); err == nil {
+				err = s.WriteAt(part, addr+at)
+			}
+		}
+	}
+	if err = d.e.meet("move", err); err == nil {
+		s.Free(d.start, n)
+		d.start = addr
 	}
 	return err
+}
+
+// meet, on all ranks, shares the outcome of writing a dataset's new space, and makes it visible.
+func (e *Engine) meet(op string, err error) error {
+	if e.alone() {
+		return err
+	}
+	if err == nil {
+		err = e.store.Offer()
+	}
+	if err := e.comm.Agree(op, "a dataset", err, nil, nil); err != nil {
+		return err
+	}
+	return e.store.Accept()
 }
 
 // allocate, on all ranks, returns the address of n bytes of filled elements of that size.
@@ -87,16 +133,7 @@ func (e *Engine) allocate(n, size int, fill fillValue) (int, error) {
 	portion := (elements + c.Size() - 1) / c.Size()
 	first := min(c.Rank()*portion, elements)
 	err := e.fillRange(addr+first*size, min(portion, elements-first), size, fill)
-	if err == nil && !e.alone() {
-		err = e.store.Offer()
-	}
-	if !e.alone() {
-		err = c.Agree("fill", "a dataset", err, nil, nil)
-	}
-	if err == nil {
-		err = e.store.Accept()
-	}
-	if err != nil {
+	if err := e.meet("fill", err); err != nil {
 		return format.Undefined, err
 	}
 	return addr, nil
