@@ -69,7 +69,7 @@ func (g *Group) member(link *format.Link) (m member) {
 // members opens links in order. Where the loop's body cannot change the file, another goroutine
 // keeps a little ahead of it.
 func (g *Group) members(links []format.Link) iter.Seq[member] {
-	const batch, batchesAhead = 24, 4
+	const batch, batchesAhead = 24, 8
 	return func(yield func(member) bool) {
 		own := len(links)
 		if !g.file.store.Writable() && own > 2*batch {

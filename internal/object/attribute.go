@@ -46,8 +46,12 @@ func (g *Graph) resolveAttribute(a format.Attribute) (format.Attribute, error) {
 
 // Attr returns the attribute of the given name, and whether there is one. Its TypeRef is set,
 // beside Type, if the type is a committed one.
-func (n *Node) Attr(name string) (format.Attribute, bool, error) {
-	return lookup(n, attributeTable, name, (*Node).decodeAttribute)
+func (n *Node) Attr(name string) (a format.Attribute, found bool, err error) {
+	found, err = n.lookup(attributeTable, name, func(n *Node, raw []byte) (err error) {
+		a, err = n.decodeAttribute(raw)
+		return err
+	})
+	return a, found, err
 }
 
 // Attrs lists the attributes.

@@ -103,6 +103,7 @@ func (g *Graph) node(addr int) (*Node, error) {
 			return nil, n.wrap(err)
 		}
 	}
+	n.few = n.hasFewAttributes()
 	return g.remember(n), nil
 }
 

@@ -32,8 +32,12 @@ func (n *Node) decodeLink(raw []byte) (format.Link, error) {
 }
 
 // Lookup returns a group's link of the given name, and whether there is one.
-func (n *Node) Lookup(name string) (format.Link, bool, error) {
-	return lookup(n, linkTable, name, (*Node).decodeLink)
+func (n *Node) Lookup(name string) (l format.Link, found bool, err error) {
+	found, err = n.lookup(linkTable, name, func(n *Node, raw []byte) (err error) {
+		l, err = n.decodeLink(raw)
+		return err
+	})
+	return l, found, err
 }
 
 // Links lists a group.

@@ -4,12 +4,13 @@ import "github.com/h5/h5/internal/format"
 
 // inHeader reports whether a table is an unedited object's handful of attributes. They are read
 // straight from its header, which spares most objects a table.
-func (n *Node) inHeader(kind *tableKind) bool {
-	const fewMessages = 2 * maxCompact
-	if kind != attributeTable || n.edited || len(n.disk.messages) > fewMessages {
+func (n *Node) inHeader(kind *tableKind) bool { return kind == attributeTable && !n.edited && n.few }
+
+func (n *Node) hasFewAttributes() bool {
+	if len(n.disk.messages) > 2*maxCompact {
 		return false
 	}
-	info, err := n.info(kind)
+	info, err := n.info(attributeTable)
 	return err == nil && info.Heap == format.Undefined
 }
 
@@ -58,15 +59,14 @@ func (n *Node) readAll(kind *tableKind, order Order) ([]entry, error) {
 }
 
 // lookup decodes the entry of a name, if there is one.
-func lookup[T any](n *Node, kind *tableKind, name string, decode func(*Node, []byte) (T, error)) (T, bool, error) {
-	var e entry
-	value, err := view(n, func(n *Node) (value T, err error) {
-		if e, err = n.read(kind, name); err != nil || e.raw == nil {
-			return value, err
+func (n *Node) lookup(kind *tableKind, name string, decode func(*Node, []byte) error) (found bool, err error) {
+	return view(n, func(n *Node) (bool, error) {
+		e, err := n.read(kind, name)
+		if err == nil && e.raw != nil {
+			err = decode(n, e.raw)
 		}
-		return decode(n, e.raw)
+		return err == nil && e.raw != nil, err
 	})
-	return value, err == nil && e.raw != nil, err
 }
 
 // decodeAll needs g.mu.

@@ -56,6 +56,7 @@ type Node struct {
 	dirty  bool // in g.dirty
 	edited bool // more than the count differs from the disk
 	dead   bool
+	few    bool // the header on disk holds a handful of attributes, and there are no others
 
 	disk     header
 	tail     int32     // if not 0, the header has to be unpinned, and this is where its continuation goes

@@ -5,7 +5,10 @@
 // A plan affects only speed and size. Any coding of any plane decodes to the same bytes.
 package probe
 
-import "bytes"
+import (
+	"bytes"
+	"math"
+)
 
 // Coding is a way to compress a segment. Later ones take more time.
 type Coding int
@@ -31,6 +34,7 @@ type Segment struct {
 // Planner holds the tables of one goroutine. The zero value is ready to use.
 type Planner struct {
 	segments []Segment
+	recent   [8]finding             // by plane
 	seen     [1 << tableBits]uint32 // by hash of the bytes there, a position plus one
 }
 
@@ -50,21 +54,40 @@ func (p *Planner) Plan(chunk []byte, planes, window int) []Segment {
 		if i == planes-1 {
 			plane = chunk[i*n:]
 		}
-		p.segments = append(p.segments, p.classify(plane, window))
+		p.segments = append(p.segments, p.classify(plane, window, &p.recent[i%len(p.recent)]))
 	}
 	p.joinTwins(n, window)
 	p.economise()
 	return p.merged()
 }
 
-func (p *Planner) classify(plane []byte, window int) Segment {
+// finding is what the search for distant matches, the costly part of a probe, found in a plane. The
+// same plane of the next few chunks is taken to be alike, for as long as its samples are.
+type finding struct {
+	sample       estimate
+	size, window int
+	distant      float64
+	lifetime     int
+}
+
+func (f *finding) fits(s estimate, size, window int) bool {
+	const tolerance = 0.15 // bits a byte
+	f.lifetime--
+	return f.lifetime >= 0 && f.size == size && f.window == window &&
+		math.Abs(f.sample.entropy-s.entropy) < tolerance && math.Abs(f.sample.matched-s.matched) < tolerance
+}
+
+func (p *Planner) classify(plane []byte, window int, recent *finding) Segment {
 	if bytes.Equal(plane[1:], plane[:len(plane)-1]) {
 		return Segment{Data: plane, Coding: Constant}
 	}
 	s := p.sample(plane)
 	matched := s.matched
 	if matched > 1.5 {
-		matched = min(matched, p.distant(plane, s.entropy, window))
+		if !recent.fits(s, len(plane), window) {
+			*recent = finding{s, len(plane), window, p.distant(plane, s.entropy, window), 3}
+		}
+		matched = min(matched, recent.distant)
 	}
 	coding := Usual
 	switch unmatched := matched > 0.985*s.entropy && s.entropy > 1.5 && !s.drifts; {
