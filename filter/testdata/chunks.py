@@ -145,7 +145,7 @@ def read_bytes(dataset: Any) -> bytes:
     datatype = dataset.get_type()
     raw = np.zeros(dataset.shape[0] * datatype.get_size(), "u1")
     dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, raw, datatype)
-    return raw.tobytes()
+    return bytes(raw.tobytes())
 
 
 def describe(name: str, dataset: Any) -> dict[str, Any]:
