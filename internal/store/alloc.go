@@ -58,6 +58,8 @@ func (s *Store) AllocData(n int) (addr int, zeros bool) {
 	switch {
 	case s.opts.Align > 1 && n >= s.opts.Align/2:
 		return s.alloc(n, s.opts.Align)
+	case n >= 8*granule && s.space.limit() < granule: // the superblock keeps its granule from being one page
+		return s.alloc(n, granule)
 	case n >= 64*pageSize:
 		return s.alloc(n, pageSize)
 	}

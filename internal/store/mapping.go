@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,10 @@ const (
 	granule = 2 << 20
 	// busy is the traffic at which dirtying a whole granule costs less than a system call a write.
 	busy = 192 << 10
+	// worthMapping is the traffic that repays the first granule, and cutting the last down at Close.
+	worthMapping = 8 << 20
+	// leastEffort is what any call costs, in bytes copied.
+	leastEffort = 8 << 10
 	// A writer's mapping reaches this far past the file, so that it is seldom replaced.
 	writerReach = 1 << 30
 )
@@ -24,12 +29,16 @@ type mapping struct {
 
 	mu       sync.Mutex
 	readOnly bool               // the file system cannot reserve blocks, so a full disk would fault
+	traffic  int                // of the whole file
 	granules map[int]granuleUse // by file offset / granule
 }
 
 type granuleUse struct {
-	traffic int
-	ready   bool
+	traffic  int
+	reserved int // the file offset up to which it has disk blocks
+	// called is set once a call has written there. The kernel then keeps it in small pages, which take
+	// several times as long to map.
+	called bool
 }
 
 // Mapped reports whether the file lives in this machine's page cache and can be mapped.
@@ -85,11 +94,11 @@ func (s *Store) window(addr, n int) []byte {
 	return nil
 }
 
-// Window returns n bytes at addr as mapped memory, to be written under CatchFault at a cost of
-// about effort bytes' worth of system calls otherwise. It returns nil where those calls are the
-// better or the only way.
+// Window returns n bytes at addr as mapped memory, to be written under CatchFault. It returns nil
+// where calls are the better or the only way. If the write leaves gaps, effort is what a call for
+// each of its runs would cost, in bytes copied; otherwise it is 0.
 func (s *Store) Window(addr, n, effort int) []byte {
-	if s.mapping.mapper == nil || n == 0 || s.drainOver(addr, n) != nil || !s.Prepare(addr, n, effort) {
+	if s.mapping.mapper == nil || n == 0 || s.drainOver(addr, n) != nil || !s.prepare(addr, n, effort) {
 		return nil
 	}
 	s.noteWrite()
@@ -105,47 +114,56 @@ func (s *Store) Leave(addr, n int) {
 	}
 }
 
-// Prepare reserves disk blocks under a range that is about to be written, if the traffic there
-// makes a mapping pay. Blocks come first so that a full disk is an error rather than a fault.
-func (s *Store) Prepare(addr, n, effort int) bool {
-	m := &s.mapping
-	if m.mapper == nil {
-		return false
+// Prepare announces that all of a range is about to be written.
+func (s *Store) Prepare(addr, n int) {
+	if s.mapping.mapper != nil && n >= worthMapping {
+		s.prepare(addr, n, 0)
 	}
-	first, last := (s.base+addr)/granule, (s.base+addr+n-1)/granule
+}
+
+// prepare decides whether a write, as described to Window, goes through the mapping, and if so reserves
+// disk blocks under it. Blocks come first so that a full disk is an error rather than a fault.
+func (s *Store) prepare(addr, n, effort int) bool {
+	m, end := &s.mapping, s.base+addr+n
+	first, last := (s.base+addr)/granule, (end-1)/granule
+	scattered := effort > 0 || n < pageSize/2 // a run this short is likely one of many on its page
+	effort = max(cmp.Or(effort, n), leastEffort)
 	share := effort / (last - first + 1)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.readOnly || (last > first+1 && share < busy) {
+	if m.readOnly || last > first+1 && share < busy {
 		return false
 	}
 	if m.granules == nil {
-		m.granules = map[int]granuleUse{}
+		m.granules = map[int]granuleUse{0: {called: true}} // by the superblock
 	}
-	ready, pays := true, effort >= busy
+	ready, pays, called := true, effort >= busy || m.granules[first-1].traffic >= busy, false
 	for g := first; g <= last; g++ {
 		use := m.granules[g]
 		if use.traffic < busy {
 			use.traffic += share
 			m.granules[g] = use
 		}
-		ready = ready && use.ready
-		pays = pays || use.traffic >= busy
+		ready = ready && use.reserved >= min(end, (g+1)*granule)
+		pays, called = pays || use.traffic >= busy, called || use.called
 	}
-	if ready {
-		return true
+	if !ready {
+		m.traffic += effort
+		// A small file is not made a granule long: the kernel would fill it all with zeros.
+		to := min((last+1)*granule, max(s.base+s.space.limit(), last*2*granule))
+		if pays && (scattered || m.traffic >= worthMapping) {
+			err := m.mapper.Allocate(int64(first)*granule, int64(to-first*granule))
+			ready, m.readOnly = err == nil, errors.Is(err, errors.ErrUnsupported)
+		}
+		for g := first; g <= last; g++ {
+			use := m.granules[g]
+			if use.called = use.called || !ready; ready {
+				use.reserved = min(to, (g+1)*granule)
+			}
+			m.granules[g] = use
+		}
 	}
-	if !pays && m.granules[first-1].traffic < busy {
-		return false
-	}
-	if err := m.mapper.Allocate(int64(first)*granule, int64(last-first+1)*granule); err != nil {
-		m.readOnly = errors.Is(err, errors.ErrUnsupported)
-		return false
-	}
-	for g := first; g <= last; g++ {
-		m.granules[g] = granuleUse{m.granules[g].traffic, true}
-	}
-	return true
+	return ready && (scattered || !called)
 }
 
 // forgetTraffic starts the count again after a sync, which writes out every mapped page whole and
@@ -153,5 +171,5 @@ func (s *Store) Prepare(addr, n, effort int) bool {
 func (m *mapping) forgetTraffic() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	clear(m.granules)
+	m.granules, m.traffic = nil, 0
 }

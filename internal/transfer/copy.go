@@ -243,7 +243,7 @@ func (c *Copy) round(tasks []copyTask, effort int, routes []route) error {
 	}
 	base, _ := e.store.AllocData(total[0])
 	if base += offset[0]; size > 0 {
-		e.store.Prepare(base, size, size)
+		e.store.Prepare(base, size)
 	}
 	// A failure here waits in the store, or in c, for the exchange below.
 	_ = e.store.Fail(each(e, nil, mine, func(w *worker, m *made) error { return w.writeAt(m.data, base+m.addr, true) }))

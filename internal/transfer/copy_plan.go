@@ -138,7 +138,7 @@ func (l *lister) contiguous() error {
 		}
 	}
 	if there > sliceBytes && l.To.alone() {
-		l.To.store.Prepare(dst.start, there, there)
+		l.To.store.Prepare(dst.start, there)
 	}
 	if err := l.move(copyTask{from: src.start, to: dst.start, size: there}); err != nil || there == n {
 		return err

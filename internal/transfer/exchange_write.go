@@ -122,9 +122,7 @@ func (x *exchange) place(ready []*task, mine, total int, records *chunkRecords) 
 		return err
 	}
 	addr := x.e.store.Alloc(total) + before[0]
-	if mine > 0 {
-		x.e.store.Prepare(addr, mine, mine)
-	}
+	x.e.store.Prepare(addr, mine)
 	for _, t := range ready {
 		if !t.inPlace {
 			t.addr, addr = addr, addr+len(t.stored)

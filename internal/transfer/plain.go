@@ -34,7 +34,7 @@ func (w *worker) readAt(from source, p []byte, addr int) error {
 func (w *worker) writeAt(b []byte, addr int, mine bool) (err error) {
 	s := w.e.store
 	if len(b) >= callBytes || !mine {
-		if window := s.Window(addr, len(b), max(len(b), callBytes)); window != nil {
+		if window := s.Window(addr, len(b), 0); window != nil {
 			defer w.clock.stop(w.clock.start(), &w.counts.Copy)
 			w.counts.Mapped += copy(window, b)
 			return nil
@@ -108,19 +108,20 @@ func (w *worker) readThrough(from source, p *piece, addr int) error {
 func (w *worker) writePlain(p *piece, addr int) error {
 	s, size, alone := w.e.store, w.j.d.size, w.e.alone()
 	lo, hi := p.span()
-	effort := max(p.len()*size, callBytes)
+	effort := 0
 	if hi-lo > p.len() {
-		effort = w.scatterEffort(p)
+		if effort = w.scatterEffort(p); alone && !w.j.streams() {
+			effort = min(effort, 2*(hi-lo)*size) // the gaps can be read and written back
+		}
 	}
 	// A call spares the kernel clearing the pages first, but a file takes only one at a time.
 	if alone && w.j.streams() && hi-lo == p.len() && p.len()*size >= largeChunk {
 		if direct := w.wholeRun(p); direct != nil && w.e.calling.TryLock() {
 			defer w.e.calling.Unlock()
-			s.Prepare(addr+lo*size, len(direct), effort)
 			return w.call(direct, addr+lo*size, true)
 		}
 	}
-	if effort > callBytes || !alone {
+	if max(effort, p.len()*size) > callBytes || !alone {
 		if window := s.Window(addr+lo*size, (hi-lo)*size, effort); window != nil {
 			if w.counts.Mapped += len(window); w.j.streams() {
 				defer s.Leave(addr+lo*size, len(window))

@@ -164,8 +164,8 @@ func (e *Engine) writeFailure(err error) error {
 // writeNow does a write without the help of other ranks.
 func (j *job) writeNow() error {
 	d, e := j.d, j.d.e
-	if n := j.n * d.size; j.linear && d.start != format.Undefined && n > sliceBytes {
-		e.store.Prepare(d.start+j.first*d.size, n, n)
+	if j.linear && d.start != format.Undefined {
+		e.store.Prepare(d.start+j.first*d.size, j.n*d.size)
 	}
 	if !e.alone() {
 		return e.writeFailure(j.eachPiece((*worker).writeOrLog))
