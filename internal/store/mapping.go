@@ -29,7 +29,7 @@ type mapping struct {
 
 	mu       sync.Mutex
 	readOnly bool               // the file system cannot reserve blocks, so a full disk would fault
-	traffic  int                // of the whole file
+	traffic  int                // of the whole file, by this rank
 	granules map[int]granuleUse // by file offset / granule
 }
 
@@ -151,7 +151,7 @@ func (s *Store) prepare(addr, n, effort int) bool {
 		m.traffic += effort
 		// A small file is not made a granule long: the kernel would fill it all with zeros.
 		to := min((last+1)*granule, max(s.base+s.space.limit(), last*2*granule))
-		if pays && (scattered || m.traffic >= worthMapping) {
+		if pays && (scattered || m.traffic*s.comm.Size() >= worthMapping) {
 			err := m.mapper.Allocate(int64(first)*granule, int64(to-first*granule))
 			ready, m.readOnly = err == nil, errors.Is(err, errors.ErrUnsupported)
 		}

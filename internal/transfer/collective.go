@@ -103,7 +103,7 @@ func (e *Engine) survey(c *Call, jobs []job) (survey, error) {
 	maxes := [...]int{c.Aggregators, -c.Aggregators}
 	for i := range jobs {
 		j := &jobs[i]
-		if j.d.pipeline == nil {
+		if j.d.gatherable() {
 			sums[2] += j.n * j.d.size
 		}
 	}
@@ -131,12 +131,17 @@ func (e *Engine) survey(c *Call, jobs []job) (survey, error) {
 	return survey{sums[0], sums[1], sums[2], sums[3]}, nil
 }
 
-// countBlocks estimates how many separate ranges of the file the unfiltered jobs touch.
+// gatherable reports whether an aggregator could make long runs of short ones, which it does tile by tile.
+func (d *Dataset) gatherable() bool {
+	return d.pipeline == nil && (!d.chunked() || d.tileBytes() >= callBytes)
+}
+
+// countBlocks estimates how many separate ranges of the file the gatherable jobs touch.
 func countBlocks(jobs []job) (blocks int) {
 	for i := range jobs {
 		j := &jobs[i]
 		switch {
-		case j.n == 0 || j.d.pipeline != nil:
+		case j.n == 0 || !j.d.gatherable():
 		case j.linear && !j.d.chunked():
 			blocks++
 		default:
@@ -153,7 +158,6 @@ func countBlocks(jobs []job) (blocks int) {
 
 // choose settles a call's mode, alike on all ranks, and gives the reason.
 func (e *Engine) choose(c *Call, s survey) string {
-	_, views := e.store.File().(vfs.Collective)
 	asked := c.Mode
 	if asked == Collective {
 		c.Mode = Direct
@@ -162,11 +166,9 @@ func (e *Engine) choose(c *Call, s survey) string {
 	case asked != Collective:
 		return "as asked"
 	case s.bytes == 0:
-		return "there are no unfiltered runs to gather; ranks exchange only the chunks that they share"
+		return "there are no runs to gather; ranks exchange only the chunks that they share"
 	case s.unmapped == 0:
 		return "the file is mapped, so a run costs no call however small it is"
-	case views:
-		return "the storage gathers runs itself"
 	case s.blocks <= 2*e.comm.Size() || s.bytes/s.blocks >= smallRun:
 		return "the runs are few or long"
 	}
