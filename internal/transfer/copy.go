@@ -150,7 +150,7 @@ func (c *Copy) Elements(pairs []Pair) error {
 	for range cores {
 		(<-c.lanes).flush()
 	}
-	return c.finish(routes, e.writeFailure(err))
+	return c.finish(routes, cmp.Or(e.writeFailure(err), context.Cause(c.Context)))
 }
 
 // finish leaves all ranks with the committer's view of the copies and of the file's space.
