@@ -3,6 +3,7 @@ package vfs
 import (
 	"errors"
 	"io/fs"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -75,7 +76,14 @@ func (f *osFile) Map(length int) ([]byte, error) {
 	return mapping, nil
 }
 
-// Leave implements Leaver. The mapping is shared, so its changes stay in the page cache.
+// Cached implements Pager. For a file that the user may not write, the kernel always says yes.
+func (f *osFile) Cached(page []byte) bool {
+	var state byte
+	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&page[0])), 1, uintptr(unsafe.Pointer(&state)))
+	return errno != 0 || state&1 != 0
+}
+
+// Leave implements Pager. The mapping is shared, so its changes stay in the page cache.
 func (f *osFile) Leave(pages []byte) { _ = unix.Madvise(pages, unix.MADV_DONTNEED) }
 
 func (f *osFile) unmap() (err error) {

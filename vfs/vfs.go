@@ -66,8 +66,10 @@ type Mapper interface {
 	Allocate(offset, length int64) error
 }
 
-// Leaver is a Mapper that can drop pages from the process while the file keeps their contents.
-type Leaver interface {
+// Pager is a Mapper that knows and steers which pages of a mapping are in memory.
+type Pager interface {
+	// Cached reports whether the page that starts at page[0] can be touched without waiting for the disk.
+	Cached(page []byte) bool
 	// Leave advises that whole pages of a mapping will not be touched again soon.
 	Leave(pages []byte)
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"errors"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -105,12 +106,19 @@ func (s *Store) Window(addr, n, effort int) []byte {
 	return s.window(addr, n)
 }
 
+// Cached reports whether the bytes around addr, of which there is a View, are probably in memory.
+func (s *Store) Cached(addr int) bool {
+	pager, ok := s.file.(vfs.Pager)
+	page := (s.base + addr) &^ (os.Getpagesize() - 1)
+	return !ok || pager.Cached(s.reach(page + 1)[page:])
+}
+
 // Leave unmaps the granules that end within a range which a long write has passed. Close would
 // otherwise have to, on one core.
 func (s *Store) Leave(addr, n int) {
 	lo, hi := (s.base+addr)/granule*granule, (s.base+addr+n)/granule*granule
-	if leaver, ok := s.file.(vfs.Leaver); ok && lo < hi {
-		leaver.Leave(s.reach(hi)[lo:hi])
+	if pager, ok := s.file.(vfs.Pager); ok && lo < hi {
+		pager.Leave(s.reach(hi)[lo:hi])
 	}
 }
 

@@ -66,6 +66,9 @@ func (w *worker) readPlain(p *piece, addr int) error {
 	}
 	way := byMapping
 	if len(view) >= leastTrial && p.part != nil && p.part.Ordered() {
+		if !w.e.store.Cached(addr + hi*size - 1) { // the kernel reads ahead far better for calls
+			return w.readThrough(w.e.store, p, addr)
+		}
 		way = w.trial.next()
 		defer func(start time.Time) { w.trial.took(way, time.Since(start), len(view)) }(time.Now())
 	}

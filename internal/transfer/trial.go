@@ -3,7 +3,7 @@ package transfer
 import "time"
 
 // trial finds out whether a large read goes faster through the mapping or through calls. That
-// depends on what cannot be asked: whether the file is cached, in pages of what size, and whether
+// depends on what cannot be asked: the size of the pages that the file is cached in, and whether
 // they are mapped yet. Either can be several times as fast as the other.
 type trial struct {
 	cost  [2]float64 // by way: seconds for a byte of a tile's span, lately; 0 until tried
