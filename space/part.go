@@ -22,10 +22,10 @@ func (p Part) Len() int {
 	return p.measure().n
 }
 
-// Span returns the offset within the tile of the lowest element, and one past that of the highest.
-func (p Part) Span() (lo, hi int) {
+// Measure returns Len, the offset within the tile of the lowest element, and one past that of the highest.
+func (p Part) Measure() (n, lo, hi int) {
 	m := p.measure()
-	return m.first, m.last + 1
+	return m.n, m.first, m.last + 1
 }
 
 // Ordered reports whether the runs ascend without repeats. If so, a part whose Len is the volume
@@ -183,10 +183,4 @@ func (p *Part) measureTree(nd *node, axis int) measurement {
 		return true
 	})
 	return m
-}
-
-// Measure returns Len and Span for the price of one.
-func (p Part) Measure() (n, lo, hi int) {
-	m := p.measure()
-	return m.n, m.first, m.last + 1
 }

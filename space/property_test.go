@@ -111,8 +111,8 @@ func checkSplit(t *testing.T, a array, s sample) {
 		offsets, positions := expand(t, runsOf(part, a.IntN(4)))
 		equal(t, "offsets", offsets, wantOffsets[key])
 		equal(t, "positions", positions, wantPositions[key])
-		lo, hi := part.Span()
-		equal(t, "Len and Span", []int{part.Len(), lo, hi}, []int{len(offsets), slices.Min(offsets), slices.Max(offsets) + 1})
+		_, lo, hi := part.Measure()
+		equal(t, "Len and Measure", []int{part.Len(), lo, hi}, []int{len(offsets), slices.Min(offsets), slices.Max(offsets) + 1})
 		if part.Ordered() != slices.Equal(offsets, sortedSet(offsets)) {
 			t.Fatalf("Ordered is %v for %v", part.Ordered(), offsets)
 		}

@@ -146,7 +146,7 @@ func TestSplitSkipsEmptyTiles(t *testing.T) {
 	for _, s := range []space.Selection{corners, space.Union(corners), space.Concat(corners, corners)} {
 		var tiles ints
 		for part := range s.Split(ints{2, 3}) {
-			lo, _ := part.Span()
+			_, lo, _ := part.Measure()
 			tiles = append(append(tiles, part.Tile...), lo)
 		}
 		equal(t, s.String(), tiles, ints{0, 1, 2, far / 2, far / 3, 0})

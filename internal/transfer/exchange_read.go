@@ -117,7 +117,7 @@ func (w *worker) loadWanted(t *task, own []jobPart) ([]byte, error) {
 	}
 	lo, hi := spanOf(inOrder(append([]received(nil), t.received...)))
 	for i := range own {
-		first, end := own[i].part.Span()
+		_, first, end := own[i].part.Measure()
 		lo, hi = min(lo, first), max(hi, end)
 	}
 	if err := d.holdable(); err != nil {

@@ -38,7 +38,7 @@ func (x *exchange) addWindows(w *worker, j *job, part space.Part) {
 	d, grid := j.d, x.e.windows()
 	before := d.sliceOffset(part.Tile) / d.size
 	origin := x.e.store.Base() + d.start + before*d.size
-	lo, hi := part.Span()
+	_, lo, hi := part.Measure()
 	first, last := grid.at(origin+lo*d.size), grid.at(origin+(hi-1)*d.size)
 	for n := first; n <= last; n++ {
 		p, elements := jobPart{j, part, d.windowStart(n) - before, d.windowStart(n+1) - before}, 0
