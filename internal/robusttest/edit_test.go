@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/h5/h5"
+	"github.com/h5/h5/comm"
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/vfs"
 )
@@ -166,6 +167,22 @@ func TestEditsDoNotTrustPointersThatHaveNoChecksum(t *testing.T) {
 			refused(must(f.OpenDataset(damaged[0])).Write([]int{-1}), h5.ErrCorrupt, "overlaps")
 		})
 	})
+	for name, mode := range map[string]h5.TransferOption{"independently": {}, "collectively": h5.Collective()} {
+		run(t, "overwriting on several ranks, "+name, func(t *testing.T) {
+			kept, pristine, disk := readable(astray), readable(old), vfs.Memory()
+			paths := slices.Sorted(maps.Keys(kept))
+			damaged := paths[slices.IndexFunc(paths, func(path string) bool { return kept[path] != pristine[path] })]
+			disk.WriteFile("f", astray)
+			try(comm.Run(t.Context(), 3, func(c *comm.Comm) error {
+				return caught(func() {
+					f := must(h5.Open("f", h5.Storage(disk), h5.ReadWrite(), h5.Parallel(c)))
+					refused(must(f.OpenDataset(damaged)).Write([]int{-1}, mode), h5.ErrCorrupt, "overlaps")
+					try(f.Close())
+				})
+			}))
+			stillHolds(disk, kept)
+		})
+	}
 	run(t, "removing", func(*testing.T) {
 		editWith(astray, func(f *h5.File, damaged []string) {
 			assert(len(damaged) > 4, "only %v are damaged", damaged)

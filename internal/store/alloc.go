@@ -40,6 +40,8 @@ type allocator struct {
 	retired []extent // still reachable from the published file
 	waiting []extent // unreachable, but a reader may hold an older view
 	waited  int      // bytes that joined waiting since the last look for readers
+
+	tentative *[]extent // takes what is freed during an Attempt
 }
 
 func (a *allocator) limit() int        { return int(a.end.Load()) }
@@ -175,6 +177,19 @@ func (s *Store) Fresh(addr int) bool {
 // and only once no reader can still be looking at it. Ranks other than the committer free nothing.
 func (s *Store) Free(addr, n int) { s.free(addr, n, s.Fresh(addr)) }
 
+// Attempt runs an edit that has the Store to itself, and frees what the edit frees only if it
+// succeeds. Whatever it meant to replace is thus intact after a failure.
+func (s *Store) Attempt(edit func() error) error {
+	var freed []extent
+	s.space.tentative = &freed
+	err := edit()
+	s.space.tentative = nil
+	for i := 0; i < len(freed) && err == nil; i++ {
+		s.Free(freed[i].addr, freed[i].size)
+	}
+	return err
+}
+
 // FreeAfterCommit is Free for a block that the commit under way points at for a time.
 func (s *Store) FreeAfterCommit(addr, n int) { s.free(addr, n, false) }
 
@@ -186,6 +201,8 @@ func (s *Store) free(addr, n int, fresh bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
+	case a.tentative != nil:
+		*a.tentative = append(*a.tentative, extent{addr, n})
 	case !fresh:
 		a.retired = append(a.retired, extent{addr, n})
 	case s.comm.Size() > 1:

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/errs"
 )
 
@@ -46,11 +47,41 @@ func (a *audit) run() (err error) {
 	return err
 }
 
+// doubts reports whether what lies at addr is named by structures that may be damaged unnoticed.
+func (a *audit) doubts(addr int) bool {
+	return a.needed.Load() && a.auditor != nil && addr < a.inherited
+}
+
+// Unaudited reports whether CheckOverwrite would first have to read all the metadata.
+func (s *Store) Unaudited(addr int) bool {
+	a := &s.audit
+	if !a.doubts(addr) {
+		return false
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return !a.done
+}
+
+// ShareAudit, on all ranks, has the committer audit the file for them all.
+func (s *Store) ShareAudit() (err error) {
+	a := &s.audit
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if s.comm.Rank() == 0 {
+		err = a.run()
+	}
+	if err = s.comm.Agree("audit", "the file", err, nil, nil); err == nil {
+		a.shared, err = comm.BcastSlice(s.comm, a.shared, 0)
+		a.done = err == nil
+	}
+	return err
+}
+
 // CheckOverwrite refuses to change n bytes at addr in place if something else lies there too.
-// Several ranks do not look, because each would have to read all the metadata.
 func (s *Store) CheckOverwrite(addr, n int) error {
 	a := &s.audit
-	if !a.needed.Load() || a.auditor == nil || addr >= a.inherited || s.comm.Size() > 1 {
+	if !a.doubts(addr) {
 		return nil
 	}
 	a.mu.Lock()

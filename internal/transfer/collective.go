@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/h5/h5/internal/errs"
@@ -56,13 +57,27 @@ func (e *Engine) Collective(c *Call) error {
 	if len(c.Items) != 1 {
 		jobs = make([]job, len(c.Items))
 	}
-	for i := 0; i < len(jobs) && c.Err == nil; i++ {
+	unaudited := c.Err == nil && c.Write && slices.ContainsFunc(c.Items, func(item Item) bool {
+		return item.Dataset.start != format.Undefined && e.store.Unaudited(item.Dataset.start)
+	})
+	for i := 0; i < len(jobs) && c.Err == nil && !unaudited; i++ {
 		c.Err = c.Items[i].Dataset.prepare(&jobs[i], &c.Items[i].Request, c.Write)
 	}
-	if c.Err != nil {
+	if c.Err != nil || unaudited {
 		jobs = nil
 	}
-	return e.collective(c, jobs)
+	s, err := e.survey(c, jobs, unaudited)
+	switch {
+	case err != nil:
+		return err
+	case !s.unaudited:
+		return e.collective(c, jobs, s)
+	}
+	// Preparing would have had every rank read all the metadata.
+	if err := e.store.ShareAudit(); err != nil {
+		return err
+	}
+	return e.Collective(c)
 }
 
 func (c *Call) alone() error {
@@ -91,6 +106,7 @@ func (d *Dataset) check(r *Request) error {
 // survey is what the ranks tell each other at the start of a collective call.
 type survey struct {
 	logged, unmapped, bytes, blocks int
+	unaudited                       bool // some rank cannot write until the file has been audited
 }
 
 var operations = [...][4]string{
@@ -98,9 +114,12 @@ var operations = [...][4]string{
 	{Collective: "collective write", Direct: "direct write", TwoPhase: "two-phase write"},
 }
 
-func (e *Engine) survey(c *Call, jobs []job) (survey, error) {
+func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 	sums := [...]int{e.log.count, 0, 0, 0}
-	maxes := [...]int{c.Aggregators, -c.Aggregators}
+	maxes := [...]int{c.Aggregators, -c.Aggregators, 0}
+	if unaudited {
+		maxes[2] = 1
+	}
 	for i := range jobs {
 		j := &jobs[i]
 		if j.d.gatherable() {
@@ -128,7 +147,7 @@ func (e *Engine) survey(c *Call, jobs []job) (survey, error) {
 		return survey{}, e.store.Fail(errs.New(errs.ErrMismatch,
 			"ranks disagree: %s %s through %d to %d aggregators", op, c.Names, -maxes[1], maxes[0]))
 	}
-	return survey{sums[0], sums[1], sums[2], sums[3]}, nil
+	return survey{sums[0], sums[1], sums[2], sums[3], maxes[2] > 0}, nil
 }
 
 // gatherable reports whether an aggregator could make long runs of short ones, which it does tile by tile.
@@ -176,11 +195,7 @@ func (e *Engine) choose(c *Call, s survey) string {
 	return fmt.Sprintf("the runs average %d bytes", s.bytes/s.blocks)
 }
 
-func (e *Engine) collective(c *Call, jobs []job) error {
-	s, err := e.survey(c, jobs)
-	if err != nil {
-		return err
-	}
+func (e *Engine) collective(c *Call, jobs []job, s survey) error {
 	shareChunks := c.Mode == Collective
 	why := e.choose(c, s)
 	for i := range jobs {
@@ -204,7 +219,7 @@ func (e *Engine) collective(c *Call, jobs []job) error {
 }
 
 // inPlace reports whether every rank can write any element of d by itself.
-func (d *Dataset) inPlace() bool { return d.start != format.Undefined && !d.hasHeap }
+func (d *Dataset) inPlace() bool { return d.start != format.Undefined && !d.hasHeap && !d.homeless() }
 
 // throttled reports whether MaxWriters keeps some ranks from writing at once.
 func (e *Engine) throttled() bool { return e.opts.MaxWriters > 0 && e.opts.MaxWriters < e.comm.Size() }

@@ -28,8 +28,13 @@ type Dataset struct {
 	desc       *object.Dataset // as loaded; shape, start, compact and index say what has changed
 	size       int             // of an element
 	hasHeap    bool
+	addressed  bool // the elements point into the heap or at objects
 	vast       bool // the elements are too many to number
 	fill       fillValue
+
+	// appending is held by an Append, whose rows stay unseen until it has written them.
+	appending sync.Mutex
+	unseen    atomic.Int64
 
 	// mu is held shared by transfers, and exclusively to change the shape or to allocate.
 	mu      sync.RWMutex
@@ -76,7 +81,7 @@ func (e *Engine) load(node *object.Node) (*Dataset, error) {
 	}
 	d := &Dataset{
 		e: e, generation: e.generation, addr: node.Addr(), ref: node.Ref(), desc: desc,
-		size: desc.Type.Size(), hasHeap: dtype.HasHeap(desc.Type),
+		size: desc.Type.Size(), hasHeap: dtype.HasHeap(desc.Type), addressed: Addressed(desc.Type),
 		shape: desc.Space.Dims, start: format.Undefined, fill: fillOf(desc),
 	}
 	_, numbered := Volume(d.shape, 1)
@@ -152,7 +157,15 @@ func (d *Dataset) Description() *object.Dataset { return d.desc }
 func (d *Dataset) Shape() []int {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	return append([]int{}, d.shape...)
+	return append([]int{}, d.seen()...)
+}
+
+// seen returns the extent without the rows of an Append under way. The caller holds d.mu.
+func (d *Dataset) seen() []int {
+	if rows := int(d.unseen.Load()); rows > 0 {
+		return append([]int{d.shape[0] - rows}, d.shape[1:]...)
+	}
+	return d.shape
 }
 
 func (d *Dataset) chunked() bool  { return d.desc.Layout.Class == format.Chunked }

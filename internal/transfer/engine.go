@@ -15,7 +15,6 @@ import (
 	"sync"
 
 	"github.com/h5/h5/comm"
-	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 	"github.com/h5/h5/internal/store"
@@ -89,7 +88,7 @@ func (e *Engine) OpenSource(node *object.Node) (*Dataset, error) {
 	if desc, err := node.Dataset(); err != nil {
 		return nil, err
 	} else if desc.Layout.Class == format.Contiguous &&
-		desc.Layout.Addr != format.Undefined && !dtype.HasHeap(desc.Type) {
+		desc.Layout.Addr != format.Undefined && !Addressed(desc.Type) {
 		return e.load(node) // nothing about it can change, so its handles need share nothing
 	}
 	e.mu.Lock()

@@ -1,10 +1,10 @@
 package transfer
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
-	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
@@ -86,42 +86,53 @@ func (d *Dataset) Resize(shape []int) error {
 	if err := e.comm.Agree("resize", "a dataset", err, nil, nil); err != nil {
 		return err
 	}
-	err = d.fitIndex(shape)
-	d.shape = slices.Clone(shape)
+	if err = d.fitIndex(shape); err == nil {
+		d.shape = slices.Clone(shape)
+	}
 	return err
 }
 
-// fitIndex, on all ranks, readies the chunks and their index for a new shape.
+// fitIndex, on all ranks, readies the chunks and their index for a new shape. A failure to read
+// leaves them as they were.
 func (d *Dataset) fitIndex(shape []int) (err error) {
-	e := d.e
+	e, before := d.e, *d.layout
 	if replace := d.index.Resizing(); e.comm.Rank() == 0 {
 		if replace {
 			d.reindex.Store(true)
 		}
-		if err = d.trim(shape); err == nil && !e.alone() {
-			err = errors.Join(d.writeIndex(), e.store.Offer())
+		err = e.writeFailure(e.store.Attempt(func() error {
+			if err := d.trim(shape); err != nil || e.alone() {
+				return err
+			}
+			return d.writeIndex()
+		}))
+		if err != nil {
+			d.reindex.Store(false)
+			_ = e.store.Fail(d.openIndex(before)) // for Offer to return
 		}
+		err = cmp.Or(e.store.Offer(), err)
 	}
-	if err := e.comm.Agree("resize", "a dataset", e.store.Fail(err), nil, nil); err != nil {
-		return err
+	failure := e.comm.Agree("resize", "a dataset", err, nil, nil)
+	if errors.Is(failure, errs.ErrMismatch) {
+		return failure
 	}
-	index, err := e.store.ShareSpace([]int{d.layout.Addr})
+	index, err := e.store.ShareSpace([]int{d.layout.Addr}) // even a failure may have allocated
 	if err == nil && index[0] != d.layout.Addr {
 		e.decoded.clear()
 		err = e.followIndex(d.addr, index[0])
 	}
-	return e.store.Fail(err)
+	return cmp.Or(e.store.Fail(err), failure)
 }
 
 // grow, on all ranks, lengthens the first axis.
 func (d *Dataset) grow(rows int) error {
 	if &d.shape[0] == &d.desc.Space.Dims[0] {
-		d.shape = slices.Clone(d.shape)
 		if d.layout.Index == format.Implicit { // the one kind that cannot say that a chunk is missing
 			if err := d.fitIndex(d.shape); err != nil {
 				return err
 			}
 		}
+		d.shape = slices.Clone(d.shape)
 	}
 	if d.e.alone() {
 		d.shape[0] = rows
@@ -188,90 +199,4 @@ func (w *worker) cut(d *Dataset, tile, shape []int) error {
 	d.fill.spread(old)
 	kept.copyTo(old, d.size)
 	return w.storeChunk(d, tile, old)
-}
-
-// Append, on all ranks, adds each rank's rows in rank order, and returns where this rank's start.
-// c gives the mode and any error so far, and d may be nil if there is one. With more than one rank
-// it is exclusive.
-func (e *Engine) Append(d *Dataset, r *Request, c *Call) (start int, err error) {
-	var j job
-	var rows, row int
-	if c.checkMode(e.comm.Size()); c.Err == nil {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		rows, row, c.Err = d.prepareAppend(&j, r)
-	}
-	if err = c.Err; !e.alone() {
-		e.comm.Record("append to", c.Names, e.opts.FileID^c.Objects, nil)
-	}
-	totals, before, logged := [1]int{rows}, [1]int{rows}, [1]int{e.log.bytes}
-	if e.alone() {
-		before[0] = 0
-	} else if err = e.comm.Agree("append to", c.Names, err, totals[:], logged[:]); err == nil {
-		err = comm.Exscan(e.comm, before[:], comm.Sum)
-	}
-	if err != nil {
-		return 0, err
-	}
-	end := d.shape[0] + totals[0]
-	if most := d.desc.Space.MaxDims; end < 0 || end > 1<<62/max(row*d.size, 1) || most == nil || most[0] != format.Unlimited {
-		if err := d.CheckShape(append([]int{end}, d.shape[1:]...)); err != nil {
-			return 0, err
-		}
-	}
-	start = d.shape[0] + before[0]
-	if totals[0] > 0 {
-		if err := d.change(); err != nil {
-			return 0, err
-		}
-		if err := d.grow(end); err != nil {
-			return 0, err
-		}
-	}
-	j.linear, j.first = true, start*row
-	// The rows are there by now, so a failure must keep them from being published without their values.
-	return start, e.store.Fail(e.writeAppended(&j, c, logged[0]))
-}
-
-// writeAppended writes the rows of an Append. logged is the most bytes in any rank's log.
-func (e *Engine) writeAppended(j *job, c *Call, logged int) error {
-	if c.Mode != Independent && !e.alone() {
-		return e.collective(c, []job{*j})
-	}
-	j.explain(Independent, "each rank writes the rows that it appends")
-	err := j.writeNow()
-	switch {
-	case e.alone():
-		return err
-	case logged > logLimit/2:
-		x := e.newExchange(&Call{Write: true, Report: c.Report})
-		x.fail(err)
-		return x.write(false)
-	}
-	return e.comm.Agree("append to", c.Names, err, nil, nil)
-}
-
-// prepareAppend returns how many rows a request holds, and of how many elements.
-func (d *Dataset) prepareAppend(j *job, r *Request) (rows, row int, err error) {
-	if len(d.shape) == 0 || !d.chunked() {
-		return 0, 0, errs.Invalid("only a chunked dataset can grow; create it with MaxShape")
-	}
-	if r.HasFile {
-		return 0, 0, errs.Invalid("the rows go at the end, so At does not apply")
-	}
-	n, err := d.bindMemory(j, r, true)
-	if err == nil {
-		err = j.cancelled() // before the rows are there
-	}
-	if err != nil {
-		return 0, 0, err
-	}
-	row, _ = Volume(d.shape[1:], 1)
-	if j.n = n; n > 0 {
-		if row == 0 || n%row != 0 {
-			return 0, 0, errs.Invalid("the buffer has length %d, which is not whole rows of %d elements", n, row)
-		}
-		rows = n / row
-	}
-	return rows, row, d.checkWrite(j)
 }

@@ -232,7 +232,7 @@ func (w *worker) writeOrLog(p piece) error {
 // tryInPlace writes a piece if its tile lets every rank write its own bytes.
 func (w *worker) tryInPlace(p *piece, key int) (done bool, err error) {
 	d := w.j.d
-	if d.pipeline != nil || d.hasHeap {
+	if d.pipeline != nil || d.hasHeap || d.homeless() {
 		return false, nil
 	}
 	entry, inPlace, err := d.locate(p.tile, key)

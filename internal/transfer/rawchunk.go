@@ -67,10 +67,10 @@ func (d *Dataset) tileFrom(offset []int) ([]int, error) {
 	if len(offset) != len(d.shape) {
 		return nil, errs.Invalid("an offset of %v does not have the dataset's %d dimensions", offset, len(d.shape))
 	}
-	tile := make([]int, len(offset))
+	tile, shape := make([]int, len(offset)), d.seen()
 	for i, at := range offset {
-		if at < 0 || at >= d.shape[i] || at%d.tile[i] != 0 {
-			return nil, errs.New(errs.ErrRange, "no chunk of %v starts at %v in a shape of %v", d.tile, offset, d.shape)
+		if at < 0 || at >= shape[i] || at%d.tile[i] != 0 {
+			return nil, errs.New(errs.ErrRange, "no chunk of %v starts at %v in a shape of %v", d.tile, offset, shape)
 		}
 		tile[i] = at / d.tile[i]
 	}

@@ -155,11 +155,11 @@ func (d *Dataset) count(r *Request) (int, error) {
 	case r.HasFile && d.desc.Space.Null && r.File.Len() > 0:
 		return 0, errs.New(errs.ErrRange, "the selection is out of bounds: the dataset has no elements")
 	case r.HasFile:
-		return r.File.Len(), CheckSelection(r.File, d.shape)
+		return r.File.Len(), CheckSelection(r.File, d.seen())
 	case d.desc.Space.Null:
 		return 0, nil
 	}
-	n, ok := Volume(d.shape, 1)
+	n, ok := Volume(d.seen(), 1)
 	if !ok {
 		return 0, errs.Limit("a shape of %v is too large to transfer at once; select a part", d.shape)
 	}

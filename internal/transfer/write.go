@@ -50,10 +50,10 @@ func (d *Dataset) Write(r *Request) error {
 // needsSpace reports whether a lone rank must allocate before it writes.
 func (d *Dataset) needsSpace() bool { return d.e.alone() && d.homeless() }
 
-// homeless reports whether contiguous data has no space that may be written. Published pointers into
-// the heap are never overwritten, or a crash would leave them pointing at what was never published.
+// homeless reports whether contiguous data has no space that may be written. Published references and
+// heap IDs are never overwritten, or a crash would leave them pointing at what was never published.
 func (d *Dataset) homeless() bool {
-	return d.unallocated() || d.hasHeap && !d.placed && d.start != format.Undefined && d.e.store.Old(d.start)
+	return d.unallocated() || d.addressed && !d.placed && d.start != format.Undefined && d.e.store.Old(d.start)
 }
 
 func (d *Dataset) unallocated() bool {
