@@ -103,5 +103,18 @@ func (f *osFile) Allocate(offset, length int64) error {
 	case length == 0:
 		return nil
 	}
-	return f.control("allocate", func(fd uintptr) error { return unix.Fallocate(int(fd), 0, offset, length) })
+	return f.control("allocate", func(fd uintptr) error {
+		if length > 1 && roomyMemory(fd, length) {
+			offset, length = offset+length-1, 1
+		}
+		return unix.Fallocate(int(fd), 0, offset, length)
+	})
+}
+
+// roomyMemory reports whether a file is on tmpfs, with many times length to spare. Reserving pages
+// there costs as much as writing them, and takes one core while the others wait.
+func roomyMemory(fd uintptr, length int64) bool {
+	var stat unix.Statfs_t
+	return unix.Fstatfs(int(fd), &stat) == nil && stat.Type == unix.TMPFS_MAGIC &&
+		int64(stat.Bavail)*stat.Bsize >= 4*length+1<<28
 }

@@ -63,6 +63,7 @@ type Mapper interface {
 	// faults. The mapping is writable if the file is, and lasts until Close.
 	Map(length int) ([]byte, error)
 	// Allocate reserves disk blocks for a range and extends the file over it; it never shrinks it.
+	// Where reserving costs as much as writing, it may only make sure that there is ample room.
 	Allocate(offset, length int64) error
 }
 

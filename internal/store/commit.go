@@ -184,10 +184,9 @@ func (s *Store) publish(closing bool) error {
 		if err := s.put(trailer, trailerAddr); err != nil {
 			return err
 		}
-		if err := s.setLength(s.space.limit()); err != nil {
+		if err := s.trim(); err != nil {
 			return err
 		}
-		s.commit.knownSize = s.space.limit()
 	}
 	if err := s.takeName(closing); err != nil {
 		return err
@@ -240,6 +239,19 @@ func (s *Store) superblockBytes() []byte {
 		return b[:len(b)-entry]
 	}
 	return b
+}
+
+// trim ends the file where its contents end.
+func (s *Store) trim() error {
+	end := s.space.limit()
+	err := s.measure()
+	if err == nil && int(s.size.Load()) != end {
+		err = s.setLength(end)
+	}
+	if err == nil {
+		s.commit.knownSize = end
+	}
+	return err
 }
 
 func (s *Store) setLength(length int) error {

@@ -15,8 +15,9 @@ const (
 	granule = 2 << 20
 	// busy is the traffic at which dirtying a whole granule costs less than a system call a write.
 	busy = 192 << 10
-	// worthMapping is the traffic that repays the first granule, and cutting the last down at Close.
-	worthMapping = 8 << 20
+	// worthMapping is the traffic in short runs that repays the first granule, and cutting the last down
+	// at Close. Long runs make cheap calls, so for them it takes worthStreaming.
+	worthMapping, worthStreaming = 8 << 20, 24 << 20
 	// leastEffort is what any call costs, in bytes copied.
 	leastEffort = 8 << 10
 	// A writer's mapping reaches this far past the file, so that it is seldom replaced.
@@ -124,8 +125,31 @@ func (s *Store) Leave(addr, n int) {
 
 // Prepare announces that all of a range is about to be written.
 func (s *Store) Prepare(addr, n int) {
-	if s.mapping.mapper != nil && n >= worthMapping {
+	if s.mapping.mapper != nil && n >= worthMapping && s.MapsWrite(n) {
 		s.prepare(addr, n, 0)
+	}
+}
+
+// MapsWrite reports whether a write of a whole range is likely to go through the mapping.
+func (s *Store) MapsWrite(n int) bool {
+	m := &s.mapping
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !m.readOnly && (m.traffic+n)*s.comm.Size() >= worthStreaming
+}
+
+// reserveForCall reserves disk blocks under a long write by a call. That is quicker than the file
+// system's reserving them a page at a time.
+func (s *Store) reserveForCall(addr, n int) {
+	m, end := &s.mapping, s.base+addr+n
+	if n < busy || m.mapper == nil || addr+n <= s.space.publishedEnd() {
+		return
+	}
+	m.mu.Lock()
+	needless := m.readOnly || m.granules[(end-1)/granule].reserved >= end
+	m.mu.Unlock()
+	if !needless {
+		_ = m.mapper.Allocate(int64(end-n), int64(n)) // the write meets the same error
 	}
 }
 
@@ -159,7 +183,11 @@ func (s *Store) prepare(addr, n, effort int) bool {
 		m.traffic += effort
 		// A small file is not made a granule long: the kernel would fill it all with zeros.
 		to := min((last+1)*granule, max(s.base+s.space.limit(), last*2*granule))
-		if pays && (scattered || m.traffic*s.comm.Size() >= worthMapping) {
+		worth := worthMapping
+		if n >= busy {
+			worth = worthStreaming
+		}
+		if pays && (scattered || m.traffic*s.comm.Size() >= worth) {
 			err := m.mapper.Allocate(int64(first)*granule, int64(to-first*granule))
 			ready, m.readOnly = err == nil, errors.Is(err, errors.ErrUnsupported)
 		}

@@ -62,11 +62,16 @@ func (s *Store) ReadAt(p []byte, addr int) error {
 		copy(p, s.opened)
 		return nil
 	}
-	if len(p) <= smallRead {
+	if len(p) <= smallRead && (s.reads.Load() >= fewReads || s.reads.Add(1) > fewReads) {
 		if view := s.View(addr, len(p)); view != nil {
 			return copyMapped(p, view)
 		}
 	}
+	return s.ReadByCall(p, addr)
+}
+
+// ReadByCall is ReadAt without the mapping.
+func (s *Store) ReadByCall(p []byte, addr int) error {
 	if err := s.Check(addr, len(p)); err != nil {
 		return err
 	}
@@ -86,6 +91,9 @@ func (s *Store) ReadAt(p []byte, addr int) error {
 	return errs.Corrupt("%d bytes at %#x lie outside the file, which has shrunk", len(p), addr)
 }
 
-// smallRead is the size up to which copying from the mapping beats a system call even when the
-// pages have yet to be mapped.
-const smallRead = 64 << 10
+const (
+	// smallRead is the size up to which copying from the mapping beats a system call, once it is in use.
+	smallRead = 64 << 10
+	// fewReads calls cost about as much as bringing the mapping into use and ending it.
+	fewReads = 16
+)

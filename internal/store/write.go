@@ -80,6 +80,7 @@ func (s *Store) WriteAt(b []byte, addr int) error {
 
 func (s *Store) put(b []byte, addr int) error {
 	s.noteWrite()
+	s.reserveForCall(addr, len(b))
 	for len(b) > 0 {
 		n, err := s.file.WriteAt(b, int64(s.base+addr))
 		if err == nil && n == 0 {

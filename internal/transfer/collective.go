@@ -14,6 +14,9 @@ import (
 const (
 	// smallRun is the length of run, in bytes, below which gathering runs from several ranks pays.
 	smallRun = 64 << 10
+	// smallWrite is the size below which that pays on a mapped file too: so short a write lies largely in
+	// small pages, and every rank would fault on each of them.
+	smallWrite = 16 << 20
 	// aggregatorsPerNode is how many ranks of a node do the I/O, unless the caller says.
 	aggregatorsPerNode = 4
 )
@@ -128,6 +131,8 @@ func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 	}
 	if !e.store.Mapped() {
 		sums[1], sums[3] = 1, countBlocks(jobs)
+	} else if c.Write && sums[2] < smallWrite && len(jobs) > 0 && !jobs[0].d.chunked() {
+		sums[3] = countBlocks(jobs)
 	}
 	if c.Err == nil {
 		c.Err = e.store.Offer()
@@ -186,7 +191,7 @@ func (e *Engine) choose(c *Call, s survey) string {
 		return "as asked"
 	case s.bytes == 0:
 		return "there are no runs to gather; ranks exchange only the chunks that they share"
-	case s.unmapped == 0:
+	case s.unmapped == 0 && (s.blocks == 0 || s.bytes >= smallWrite):
 		return "the file is mapped, so a run costs no call however small it is"
 	case s.blocks <= 2*e.comm.Size() || s.bytes/s.blocks >= smallRun:
 		return "the runs are few or long"

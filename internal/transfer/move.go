@@ -33,6 +33,12 @@ func (w *worker) move(p *piece, window []byte, lo int) error {
 }
 
 func (w *worker) moveRuns(runs []space.Run, window []byte, lo int) error {
+	if j := &w.j; j.plan == nil && j.dense {
+		for i := range runs {
+			j.copyRun(&runs[i], window, lo)
+		}
+		return nil
+	}
 	for _, r := range runs {
 		if err := w.moveRun(r, window, lo); err != nil {
 			return err
@@ -111,6 +117,10 @@ func advance(r *space.Run, used *int, step space.Run) {
 // moveBlocks moves blocks whose Offset is in window and whose Pos is in the caller's buffer.
 func (w *worker) moveBlocks(r space.Run, window []byte) error {
 	j := &w.j
+	if j.plan == nil {
+		j.copyRun(&r, window, 0)
+		return nil
+	}
 	size := j.d.size
 	if r.Count > 1 && r.OffsetStep == r.Len && r.PosStep == r.Len {
 		r.Len, r.Count = r.Len*r.Count, 1
@@ -118,15 +128,6 @@ func (w *worker) moveBlocks(r space.Run, window []byte) error {
 	file := blocksAt(window, r, size)
 	memory := unsafe.Add(j.base, r.Pos*j.elemSize)
 	n, fileStep, memoryStep := r.Len*size, r.OffsetStep*size, r.PosStep*j.elemSize
-	if j.plan == nil {
-		stream := j.streams() && (!j.write || j.d.pipeline == nil)
-		if j.write {
-			copyBlocks(file, memory, n, r.Count, fileStep, memoryStep, stream)
-		} else {
-			copyBlocks(memory, file, n, r.Count, memoryStep, fileStep, stream)
-		}
-		return nil
-	}
 	together := 1 // blocks that one conversion takes
 	if r.Count > 1 && r.PosStep == r.Len && n <= stageBytes/16 {
 		together = stageBytes / n
@@ -152,6 +153,22 @@ func (w *worker) moveBlocks(r space.Run, window []byte) error {
 		}
 	}
 	return nil
+}
+
+// copyRun is moveBlocks for elements that need no conversion, and a window that starts at element lo.
+func (j *job) copyRun(r *space.Run, window []byte, lo int) {
+	size := j.d.size
+	file := blocksAt(window, space.Run{Offset: r.Offset - lo, Len: r.Len, Count: r.Count, OffsetStep: r.OffsetStep}, size)
+	memory := unsafe.Add(j.base, r.Pos*size)
+	n, count := r.Len*size, r.Count
+	if r.OffsetStep == r.Len && r.PosStep == r.Len {
+		n, count = n*count, 1
+	}
+	if j.write {
+		copyBlocks(file, memory, n, count, r.OffsetStep*size, r.PosStep*size, j.streams() && j.d.pipeline == nil)
+	} else {
+		copyBlocks(memory, file, n, count, r.PosStep*size, r.OffsetStep*size, j.streams())
+	}
 }
 
 func (w *worker) convert(stored []byte, memory unsafe.Pointer, n int) error {
@@ -201,8 +218,18 @@ func copyBlocks(dst, src unsafe.Pointer, n, count, dstStep, srcStep int, stream 
 }
 
 func copyAs[T any](dst, src unsafe.Pointer, count, dstStep, srcStep int) {
-	for i := range count {
-		*(*T)(unsafe.Add(dst, i*dstStep)) = *(*T)(unsafe.Add(src, i*srcStep))
+	to, from := 0, 0
+	for ; count >= 4; count -= 4 {
+		d, s := unsafe.Add(dst, to), unsafe.Add(src, from)
+		*(*T)(d) = *(*T)(s)
+		*(*T)(unsafe.Add(d, dstStep)) = *(*T)(unsafe.Add(s, srcStep))
+		*(*T)(unsafe.Add(d, 2*dstStep)) = *(*T)(unsafe.Add(s, 2*srcStep))
+		*(*T)(unsafe.Add(d, 3*dstStep)) = *(*T)(unsafe.Add(s, 3*srcStep))
+		to, from = to+4*dstStep, from+4*srcStep
+	}
+	for ; count > 0; count-- {
+		*(*T)(unsafe.Add(dst, to)) = *(*T)(unsafe.Add(src, from))
+		to, from = to+dstStep, from+srcStep
 	}
 }
 

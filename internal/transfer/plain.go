@@ -5,6 +5,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/h5/h5/internal/store"
 	"github.com/h5/h5/space"
 )
 
@@ -21,6 +22,11 @@ const (
 type source interface {
 	ReadAt(p []byte, addr int) error
 }
+
+// calls is the file without its mapping.
+type calls struct{ *store.Store }
+
+func (c calls) ReadAt(p []byte, addr int) error { return c.ReadByCall(p, addr) }
 
 func (w *worker) readAt(from source, p []byte, addr int) error {
 	defer w.clock.stop(w.clock.start(), &w.counts.Storage)
@@ -61,19 +67,19 @@ func (w *worker) readPlain(p *piece, addr int) error {
 	size := w.j.d.size
 	lo, hi := p.span()
 	view := w.e.store.View(addr+lo*size, (hi-lo)*size)
-	if view == nil {
+	if view == nil || w.j.straight() && !w.j.streams() { // mapping pays only with stores that bypass the cache
 		return w.readThrough(w.e.store, p, addr)
 	}
 	way := byMapping
 	if len(view) >= leastTrial && p.part != nil && p.part.Ordered() {
 		if !w.e.store.Cached(addr + hi*size - 1) { // the kernel reads ahead far better for calls
-			return w.readThrough(w.e.store, p, addr)
+			return w.readThrough(calls{w.e.store}, p, addr)
 		}
 		way = w.trial.next()
 		defer func(start time.Time) { w.trial.took(way, time.Since(start), len(view)) }(time.Now())
 	}
 	if way == byCalls {
-		return w.readThrough(w.e.store, p, addr)
+		return w.readThrough(calls{w.e.store}, p, addr)
 	}
 	w.counts.Mapped += len(view)
 	return w.move(p, view, lo)
@@ -93,6 +99,8 @@ func (w *worker) readThrough(from source, p *piece, addr int) error {
 	gap, most := callBytes, cachedWindow
 	if !w.e.store.Mapped() { // the storage is probably far away
 		gap, most = 8*callBytes, maxWindow
+	} else if w.j.straight() { // no window is needed
+		most = maxWindow
 	}
 	return w.eachStretch(p, gap, most, func(s stretch) error {
 		if direct := w.direct(s); direct != nil {
@@ -204,8 +212,8 @@ func (w *worker) eachStretch(p *piece, gap, most int, fn func(stretch) error) er
 	gap /= size
 	most = max(most/size, 1)
 	s := stretch{runs: w.group[:0]}
-	add := func(r space.Run) error {
-		lo, hi := runSpan(r)
+	add := func(r *space.Run) error {
+		lo, hi := runSpan(*r)
 		if len(s.runs) > 0 && (lo < s.hi || lo-s.hi > gap || hi-s.lo > most || len(s.runs) == mostRuns) {
 			if err := fn(s); err != nil {
 				return err
@@ -216,21 +224,28 @@ func (w *worker) eachStretch(p *piece, gap, most int, fn func(stretch) error) er
 			s.lo, s.hi, s.gaps = lo, lo, false
 		}
 		s.gaps = s.gaps || lo > s.hi || r.Count > 1 && r.OffsetStep != r.Len
-		s.runs, s.hi = append(s.runs, r), hi
+		s.runs, s.hi = append(s.runs, *r), hi
 		return nil
 	}
 	err := w.eachRuns(p, func(runs []space.Run) error {
-		for _, r := range runs {
+		for k := range runs {
+			r := &runs[k]
+			if lo, hi := runSpan(*r); hi-lo <= min(most, gap) {
+				if err := add(r); err != nil {
+					return err
+				}
+				continue
+			}
 			together := 1
 			if r.Count > 1 && r.OffsetStep >= r.Len && r.OffsetStep-r.Len <= gap {
 				together = max(most/r.OffsetStep, 1)
 			}
 			for i := 0; i < r.Count; i += together {
 				for done := 0; done < r.Len; done += most {
-					cut := r
+					cut := *r
 					cut.Offset, cut.Pos = r.Offset+i*r.OffsetStep+done, r.Pos+i*r.PosStep+done
 					cut.Len, cut.Count = min(most, r.Len-done), min(together, r.Count-i)
-					if err := add(cut); err != nil {
+					if err := add(&cut); err != nil {
 						return err
 					}
 				}

@@ -26,6 +26,9 @@ func (j *job) read() error {
 		if memory := j.verbatim(); memory != nil {
 			return d.e.store.ReadAt(memory, d.start+j.first*d.size)
 		}
+		if j.readsInOrder() {
+			return j.readInOrder()
+		}
 	}
 	return j.eachPiece((*worker).readPiece)
 }

@@ -134,29 +134,46 @@ func share[T any](e *Engine, cores int, j *job, report *Report, batches iter.Seq
 	if cores <= 1 {
 		work(untilFailure)
 	} else {
-		queue := make(chan []T, 4*cores)
+		queue := make(batchQueue[T], 4*cores)
 		var group sync.WaitGroup
-		for range cores {
-			group.Go(func() {
-				work(func(yield func([]T) bool) {
-					for batch := range queue {
-						if !yield(batch) {
-							return
-						}
-					}
-				})
-			})
+		for range cores - 1 {
+			group.Go(func() { work(queue.drain) })
 		}
-		for batch := range untilFailure {
-			queue <- batch
-		}
-		close(queue)
+		work(queue.feed(untilFailure))
 		group.Wait()
 	}
 	if err := failure.Load(); err != nil {
 		return *err
 	}
 	return nil
+}
+
+// A batchQueue hands batches to goroutines. The one that feeds it works too, since waking
+// another in its place, and being woken at the end, would cost as much as a small transfer.
+type batchQueue[T any] chan []T
+
+func (q batchQueue[T]) drain(yield func([]T) bool) {
+	for batch := range q {
+		yield(batch)
+	}
+}
+
+// feed queues all batches, and yields those that the feeder takes back: the oldest, whenever the queue is full.
+func (q batchQueue[T]) feed(batches iter.Seq[[]T]) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for batch := range batches {
+			if len(q) == cap(q) {
+				select {
+				case oldest := <-q:
+					yield(oldest)
+				default:
+				}
+			}
+			q <- batch
+		}
+		close(q)
+		q.drain(yield)
+	}
 }
 
 // each runs fn on every item, on all of the rank's cores.
@@ -225,6 +242,9 @@ func (j *job) eachPart(fn func(*worker, *space.Part) error) error {
 		total *= filterEffort
 	}
 	cores := min(d.e.cores, total/leastShare)
+	if cores > 1 && j.writesByCalls() {
+		cores = 1
+	}
 	limit := min(max(j.n*d.size/(8*d.e.cores), leastShare), mostShare)
 	parts := j.parts()
 	if d.hasHeap && cores > 1 {
