@@ -50,11 +50,14 @@ type collection struct {
 }
 
 // Get returns an object of the collection at addr. The bytes are read-only, and later calls leave them be.
+//
+// An object that directly follows the one numbered before it is taken as it is. Any other may bear
+// the index of another, so it is found by listing the whole collection, where a repeat is damage.
 func (r *GlobalReader) Get(addr, index int) ([]byte, error) {
 	if c := r.last; c != nil && c.addr == addr && c.lengthSize == 8 && c.next <= len(c.data)-globalHeader {
 		rest := c.data[c.next:]
 		size := binary.LittleEndian.Uint64(rest[8:])
-		if int(binary.LittleEndian.Uint16(rest)) == index && index != 0 && size <= uint64(len(rest)-globalHeader) {
+		if int(binary.LittleEndian.Uint16(rest)) == index && index == c.index+1 && size <= uint64(len(rest)-globalHeader) {
 			end := globalHeader + int(size)
 			c.next, c.index = c.next+roundUp8(end), index
 			return rest[globalHeader:end:end], nil
@@ -71,10 +74,12 @@ func (r *GlobalReader) search(addr, index int) ([]byte, error) {
 	}
 	pos := 0
 	if c.positions == nil && index > c.index {
+		previous := c.index
 		err = r.scan(c, c.next, func(i, at int) bool {
-			if i == index {
+			if i == index && i == previous+1 {
 				pos = at
 			}
+			previous = i
 			return i < index
 		})
 	}
@@ -96,20 +101,35 @@ func (r *GlobalReader) search(addr, index int) ([]byte, error) {
 	return c.data[end-size : end : end], nil
 }
 
-// lookUp finds an object through the collection's table of positions, which it builds if need be.
-func (r *GlobalReader) lookUp(c *collection, index int) (int, error) {
-	if c.positions == nil {
-		positions := []int{0}
-		err := r.scan(c, c.header, func(i, at int) bool {
-			positions = append(positions, make([]int, max(i+1-len(positions), 0))...)
-			positions[i] = at
-			return true
-		})
-		if err != nil {
-			return 0, err
+// list builds the collection's table of positions, unless it has one.
+func (r *GlobalReader) list(c *collection) error {
+	if c.positions != nil {
+		return nil
+	}
+	positions, repeated := []int{0}, 0
+	err := r.scan(c, c.header, func(i, at int) bool {
+		positions = append(positions, make([]int, max(i+1-len(positions), 0))...)
+		if positions[i] != 0 {
+			repeated = i
 		}
-		c.positions = positions
-		r.charge(c, 8*len(positions))
+		positions[i] = at
+		return repeated == 0
+	})
+	if err != nil {
+		return err
+	}
+	if repeated != 0 {
+		return errs.Corrupt("two objects have index %d", repeated)
+	}
+	c.positions = positions
+	r.charge(c, 8*len(positions))
+	return nil
+}
+
+// lookUp finds an object through the collection's table of positions.
+func (r *GlobalReader) lookUp(c *collection, index int) (int, error) {
+	if err := r.list(c); err != nil {
+		return 0, err
 	}
 	if index < 0 || index >= len(c.positions) || c.positions[index] == 0 {
 		return 0, errs.Corrupt("no object %d", index)
@@ -235,7 +255,7 @@ func (r *GlobalReader) read(addr int) (c *collection, cost int, err error) {
 func (r *GlobalReader) Visit(addr int, fn store.Visit) error {
 	c, err := r.open(addr)
 	if err == nil {
-		err = r.scan(c, c.header, func(int, int) bool { return true })
+		err = r.list(c)
 	}
 	if err == nil {
 		fn("global heap collection", addr, c.size)

@@ -69,6 +69,39 @@ func TestGlobalObjectsReadBackInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestRepeatedGlobalIndexNeverGivesAnotherObject(t *testing.T) {
+	const count, objectSize = 6, globalHeader + 8
+	for pair := range count * count {
+		victim, twin := 1+pair/count, 1+pair%count
+		if victim == twin {
+			continue
+		}
+		s := store.NewScratch()
+		w := NewGlobalWriter(s.Alloc, func(addr int, collection []byte) {
+			collection[globalHeader+(victim-1)*objectSize] = byte(twin)
+			s.Write(addr, collection)
+		})
+		var addr int
+		for i := range count {
+			addr, _ = w.Put([]byte{byte(i + 1)})
+		}
+		w.Flush()
+		for before := range count + 1 {
+			for index := 1; index <= count; index++ {
+				r := NewGlobalReader(s)
+				_, _ = r.Get(addr, before)
+				got, err := r.Get(addr, index)
+				if !errors.Is(err, errs.ErrCorrupt) && !bytes.Equal(got, []byte{byte(index)}) {
+					t.Fatalf("object %d bears index %d: after %d, object %d is %v, %v", victim, twin, before, index, got, err)
+				}
+			}
+		}
+		if err := NewGlobalReader(s).Visit(addr, func(string, int, int) {}); !errors.Is(err, errs.ErrCorrupt) {
+			t.Errorf("object %d bears index %d: Visit gives %v", victim, twin, err)
+		}
+	}
+}
+
 func TestRecycledCollectionsKeepNoOldBytes(t *testing.T) {
 	var images [2][]byte
 	for i := range images {
