@@ -21,7 +21,11 @@ const (
 
 // Validate returns the reason why t cannot be stored in a file, or nil.
 func Validate(t Type) error {
-	if err := validate(t, 0); err != nil {
+	err := validate(t, 0)
+	if e, ok := t.(*Enum); ok && err == nil && len(e.Members) == 0 { // libhdf5 takes one only as a part
+		err = checkNames(ClassEnum, nil)
+	}
+	if err != nil {
 		return fmt.Errorf("invalid datatype: %w", err)
 	}
 	return nil
@@ -203,7 +207,7 @@ func (t *Compound) check() error {
 }
 
 func (t *Enum) check() error {
-	if err := t.Base.check(); err != nil {
+	if err := t.Base.check(); err != nil || len(t.Members) == 0 {
 		return err
 	}
 	names, named := make([]string, len(t.Members)), make(map[string]string, len(t.Members))

@@ -56,6 +56,25 @@ func TestHeapIDsAreChecked(t *testing.T) {
 	wantError(t, err, nil, "needs a global heap")
 }
 
+func TestStoredBoolsTakeOnlyZeroAndOne(t *testing.T) {
+	for _, values := range []any{
+		[]int8{0, 1, 2, -1}, []uint64{0, 1, 256, 1 << 63}, []float32{0, 1, 2.5, -3}, []complex64{0, 1, 2, -1},
+		[]any{false, 1, 2, -1.0}, []*big.Int{big.NewInt(0), big.NewInt(1), big.NewInt(-2), new(big.Int).Lsh(big.NewInt(1), 70)},
+	} {
+		wantEqual(t, must(encode(nil, dtype.Bool, reflect.ValueOf(values).Slice(0, 2).Interface(), false)), []byte{0, 1})
+		wantEqual(t, must(encode(nil, dtype.Bool, values, true)), []byte{0, 1, 1, 1})
+		_, err := encode(nil, dtype.Bool, values, false)
+		wantError(t, err, errs.ErrRange, "does not fit bool")
+	}
+	wantEqual(t, must(encode(nil, dtype.EnumOf(dtype.Int8, map[string]int{"OFF": 0, "ON": 1}), []int{2}, false)), []byte{2})
+}
+
+func TestEnumWithoutMembersIsValidOnlyAsAPart(t *testing.T) {
+	empty := dtype.EnumOf(dtype.Int8, nil)
+	wantError(t, dtype.Validate(empty), nil, "0 members")
+	wantEqual(t, must(decode[any](nil, dtype.ArrayOf(empty, 2), []byte{3, 4}, false)), []any{[]int8{3, 4}})
+}
+
 func TestEnumsConvertAsNumbersNamesAndBools(t *testing.T) {
 	colour := dtype.EnumOf(dtype.WithOrder(dtype.Int16, dtype.BigEndian), map[string]int{"red": -1, "blue": 256})
 	stored := []byte{1, 0, 0xff, 0xff}

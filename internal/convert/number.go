@@ -56,7 +56,12 @@ func goNumber(t reflect.Type) dtype.Type {
 func (o options) scalar(stored dtype.Type, mem reflect.Type) (step, error) {
 	number, r := storedNumber(stored), o.rule(stored, mem)
 	whole, isInteger := number.(dtype.Integer)
+	isBig, toBool := mem == reflect.TypeFor[*big.Int](), o.encode && dtype.IsBool(stored)
 	switch {
+	case toBool && goNumber(mem) != nil:
+		return numbersToBools(goNumber(mem), r)
+	case toBool && isBig:
+		return toBools(o.bigIntegers(dtype.Int64.(dtype.Integer), r), r), nil
 	case goNumber(mem) != nil:
 		dst, src := orient(o, number, goNumber(mem))
 		return numeric(dst, src, r)
@@ -64,8 +69,8 @@ func (o options) scalar(stored dtype.Type, mem reflect.Type) (step, error) {
 		if o.encode {
 			return encodeBools(whole, r)
 		}
-		return decodeBools(whole, r)
-	case isInteger && mem == reflect.TypeFor[*big.Int]():
+		return numbersToBools(whole, r)
+	case isInteger && isBig:
 		return o.bigIntegers(whole, r), nil
 	}
 	return step{}, o.mismatch(stored, mem)
@@ -138,10 +143,15 @@ func encodeBools(t dtype.Integer, r rangeRule) (step, error) {
 	return numeric(t, dtype.Uint8, r)
 }
 
-// decodeBools reads 0 and 1. Clamped, all but 0 are true.
-func decodeBools(t dtype.Integer, r rangeRule) (step, error) {
-	wide, err := numeric(dtype.Int64, t, r)
-	return r.checked(chain(wide.run, 8, func(_ *Env, dst, src span, n int) error {
+func numbersToBools(src dtype.Type, r rangeRule) (step, error) {
+	wide, err := numeric(dtype.Int64, src, r)
+	return toBools(wide, r), err
+}
+
+// toBools follows wide, which gives int64s, and takes 0 and 1 for a bool in Go or in the file.
+// Clamped, all but 0 are true.
+func toBools(wide step, r rangeRule) step {
+	return step{canFail: wide.canFail || !r.clamp, run: chain(wide.run, 8, func(_ *Env, dst, src span, n int) error {
 		for i := range n {
 			v := *(*int64)(src.at(i))
 			if uint64(v) > 1 && !r.clamp {
@@ -150,7 +160,7 @@ func decodeBools(t dtype.Integer, r rangeRule) (step, error) {
 			*(*bool)(dst.at(i)) = v != 0
 		}
 		return nil
-	})), err
+	})}
 }
 
 func (o options) bigIntegers(t dtype.Integer, r rangeRule) step {
