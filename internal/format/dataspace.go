@@ -50,12 +50,24 @@ func DecodeDataspace(b []byte, s Sizes) (Dataspace, error) {
 	if hasMax {
 		d.MaxDims = sizes[rank:]
 		for i, size := range d.Dims {
-			if d.MaxDims[i] = c.Extent(); d.MaxDims[i] != Unlimited {
+			if d.MaxDims[i] = c.bound(); d.MaxDims[i] != Unlimited {
 				c.within("maximum size", d.MaxDims[i], size, math.MaxInt)
 			}
 		}
 	}
 	return d, c.errorIn("dataspace message")
+}
+
+// bound reads a maximum size. One that is finite but past 63 bits can never be reached, and
+// becomes math.MaxInt.
+func (c *Cursor) bound() int {
+	if c.sizes.Length != 8 {
+		return c.Extent()
+	}
+	if n := c.U64(); n >= Unlimited {
+		return n
+	}
+	return math.MaxInt
 }
 
 // Append encodes the message in version 2.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -183,6 +184,14 @@ func TestRetiredVersionsDecode(t *testing.T) {
 	decodesTo(t, decodeType, `16010000 06000000 6100000000000000 00000000 02000000 00000000 00000000
 		02000000 03000000 00000000 00000000 10000000 01000000 0000 0800`,
 		dtype.CompoundOf(dtype.Member{Name: "a", Type: dtype.ArrayOf(dtype.Uint8, 2, 3)}))
+}
+
+func TestMaximumSizePast63BitsIsTheLargestInt(t *testing.T) {
+	got, err := format.DecodeDataspace(unhex(`02030101 0200000000000000 0200000000000000 0200000000000000
+		0000000000000080 feffffffffffffff ffffffffffffffff`), format.Native)
+	if want := []int{math.MaxInt, math.MaxInt, format.Unlimited}; err != nil || !reflect.DeepEqual(got.MaxDims, want) {
+		t.Errorf("got %v, %v", got.MaxDims, err)
+	}
 }
 
 func TestImpossibleValuesAreCorrupt(t *testing.T) {
