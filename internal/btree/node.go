@@ -5,7 +5,8 @@ import (
 	"github.com/h5/h5/internal/format"
 )
 
-// node is a leaf, or an internal node with one more child than it has records.
+// node is a leaf, or an internal node with one more child than it has records
+// (specification III.A.2).
 type node struct {
 	records  []byte
 	children []child

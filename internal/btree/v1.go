@@ -32,7 +32,7 @@ const (
 	anyLevel   = -1
 )
 
-// v1Node has a key before each child, and one after the last.
+// v1Node has a key before each child, and one after the last (specification III.A.1).
 type v1Node struct {
 	level    int
 	keys     []byte

@@ -9,7 +9,8 @@ import (
 	"github.com/h5/h5/internal/store"
 )
 
-// array is what fixed and extensible arrays share: entries by chunk number, in blocks and pages.
+// array is what fixed and extensible arrays share: entries by chunk number, in blocks and pages
+// (specification VII.C and VII.D).
 type array struct {
 	*dataset
 	grid   grid

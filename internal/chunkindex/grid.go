@@ -9,7 +9,8 @@ import (
 )
 
 // grid numbers the chunks of a dataset at its greatest extent in row-major order, except that an
-// unlimited axis counts as the slowest.
+// unlimited axis counts as the slowest. The specification (VII.B) numbers by the present extent,
+// which libhdf5 does not.
 type grid struct {
 	counts, strides []int // by axis
 	slowest         int

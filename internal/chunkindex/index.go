@@ -1,6 +1,6 @@
 // Package chunkindex finds where the chunks of a dataset are stored.
 //
-// It reads every kind of index (specification appendix C) and writes one, the version 2 B-tree,
+// It reads every kind of index (specification III.A.1 and VII) and writes one, the version 2 B-tree,
 // which alone can change by copying a path. Edits wait in memory until Flush.
 package chunkindex
 

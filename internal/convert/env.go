@@ -97,7 +97,7 @@ func putAddress(b []byte, addr int) error {
 	return nil
 }
 
-// splitID takes apart a global heap ID: an address and a 4-byte index.
+// splitID takes apart a global heap ID (specification III.E): an address and a 4-byte index.
 func splitID(id []byte) (addr []byte, index int) {
 	width := len(id) - 4
 	return id[:width], int(binary.LittleEndian.Uint32(id[width:]))
@@ -135,7 +135,8 @@ func (e *Env) put(id, data []byte) error {
 }
 
 // getList returns the bytes of a variable-length value, which is stored as a
-// 4-byte count of elements and a heap ID. They are nil if the value is null.
+// 4-byte count of elements and a heap ID (specification IV.B). They are nil if the
+// value is null.
 func (e *Env) getList(stored []byte, elemSize int) ([]byte, error) {
 	count := binary.LittleEndian.Uint32(stored)
 	if count == 0 {

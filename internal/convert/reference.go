@@ -43,7 +43,7 @@ func (e *Env) shape(addr int) ([]int, error) {
 	return e.Shape(addr)
 }
 
-// getRef decodes a reference (specification, Appendix D).
+// getRef decodes a reference (specification VIII.B and VIII.C).
 func (e *Env) getRef(kind dtype.RefKind, stored []byte) (dtype.Ref, error) {
 	switch kind {
 	case dtype.ObjectRef:
@@ -71,8 +71,8 @@ func (e *Env) getWholeRef(b, stored []byte) ([]byte, error) {
 	return append(append(b, stored[:format.RefHeaderSize]...), rest...), nil
 }
 
-// getRegion reads the heap object of an old region reference: the dataset's
-// address, then a selection.
+// getRegion reads the heap object of an old region reference (specification VIII.C):
+// the dataset's address, then a selection.
 func (e *Env) getRegion(id []byte) (dtype.Ref, error) {
 	data, err := e.get(id)
 	if err != nil || data == nil {

@@ -25,7 +25,7 @@ const (
 	attrSharedSpace
 )
 
-// attributeHead is an attribute message as far as its name.
+// attributeHead is an attribute message (IV.A.2.m) as far as its name.
 type attributeHead struct {
 	flags, typeSize, spaceSize int
 	padded, utf8               bool

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// CacheImage locates the block in which libhdf5 has saved its metadata cache.
+// CacheImage locates the block in which libhdf5 has saved its metadata cache. The specification
+// leaves this message out; libhdf5's H5Ocache_image.c defines it.
 type CacheImage struct{ Addr, Size int }
 
 // DecodeCacheImage reads a metadata cache image message.

@@ -30,7 +30,7 @@ const (
 	typeHeaderSize     = 8
 )
 
-// typeHeader is the start of every datatype message.
+// typeHeader is the start of every datatype message (IV.A.2.d).
 type typeHeader struct {
 	version, bits, size int
 }

@@ -6,7 +6,7 @@ type ExternalFiles struct {
 	Files []ExternalFile
 }
 
-// ExternalFile is one stretch of external storage.
+// ExternalFile is one stretch of external storage: a slot of the message (IV.A.2.h).
 type ExternalFile struct {
 	NameOffset int // in the local heap
 	Offset     int // in the file

@@ -21,7 +21,7 @@ func DecodeShared(b []byte, s Sizes) (Shared, error) {
 	if m.InHeap {
 		copy(m.HeapID[:], c.Bytes(len(m.HeapID)))
 	} else {
-		c.Skip(flag(version == 1, 6+s.Length)) // version 1 holds a symbol table entry
+		c.Skip(flag(version == 1, 6+s.Length)) // a symbol table entry, whose name the specification omits
 		m.Addr = c.Addr()
 	}
 	return m, c.errorIn("shared message")

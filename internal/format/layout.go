@@ -16,7 +16,7 @@ const (
 	Virtual
 )
 
-// IndexKind is the structure that finds a dataset's chunks (Appendix C).
+// IndexKind is the structure that finds a dataset's chunks (III.A.1, and VII.A to VII.E).
 type IndexKind int
 
 // The chunk indexes, numbered as on disk.

@@ -24,7 +24,7 @@ func RefInline(header []byte) bool {
 	return len(header) >= RefHeaderSize && header[0] == refObject && header[1]&refExternal == 0
 }
 
-// DecodeRef reads a whole reference in the encoding of HDF5 1.12 (Appendix D), header included.
+// DecodeRef reads a whole reference in the encoding of HDF5 1.12 (VIII.B), header included.
 // It calls shape only for a region that grows with a dataset in this file. Such a region in another
 // file, whose shape is not known here, reads as a reference to the dataset.
 func DecodeRef(b []byte, shape func(addr int) ([]int, error)) (dtype.Ref, error) {

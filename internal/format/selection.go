@@ -18,7 +18,7 @@ const (
 	SelectAll
 )
 
-// Selection is a set of elements as region references and virtual datasets store it (Appendix D).
+// Selection is a set of elements as region references and virtual datasets store it (VIII.A).
 // Unlike a space.Selection it may depend on the shape that it is applied to.
 type Selection struct {
 	Kind SelectionKind

@@ -1,6 +1,6 @@
 package format
 
-// Mapping says where some of a virtual dataset's elements come from.
+// Mapping says where some of a virtual dataset's elements come from (III.F).
 type Mapping struct {
 	// File and Dataset name the source; "." is the virtual dataset's own file. In both, %b stands
 	// for the number of a block along Virtual's unlimited axis, and %% for a percent sign.

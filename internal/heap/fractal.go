@@ -10,7 +10,8 @@ import (
 	"github.com/h5/h5/internal/store"
 )
 
-// The kinds of heap ID, with version 0, as the high half of its first byte gives them.
+// The kinds of heap ID, with version 0, as the high half of its first byte gives them
+// (specification III.G).
 const (
 	managedID = 0x00
 	hugeID    = 0x10
@@ -37,7 +38,7 @@ type Fractal struct {
 	appender
 }
 
-// block is a direct block, whole and unfiltered.
+// block is a direct block (specification III.G), whole and unfiltered.
 type block struct {
 	offset, addr int
 	data         []byte

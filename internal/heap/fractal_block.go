@@ -20,7 +20,7 @@ const (
 	blockBudget = 128 << 20
 )
 
-// entry points to a block.
+// entry points to a block, from the header or an indirect block (specification III.G).
 type entry struct {
 	addr     int
 	stored   int // the size of filtered bytes

@@ -33,8 +33,8 @@ type header struct {
 	pipeline  []byte
 }
 
-// table is the doubling table: rows of width blocks, whose size doubles from the third row on.
-// Blocks up to maxDirect hold objects; larger ones are tables themselves.
+// table is the doubling table (specification III.G): rows of width blocks, whose size doubles from
+// the third row on. Blocks up to maxDirect hold objects; larger ones are tables themselves.
 type table struct{ width, startSize, maxDirect, offsetBits int }
 
 func log2(n int) int { return bits.Len(uint(n)) - 1 }

@@ -8,8 +8,8 @@ import (
 )
 
 // A collection is freed whole, with the last of its objects. One that dies sooner stays as it is
-// but for a mark in the reserved bytes of its header, which no reader looks at, so that a later
-// writer knows of the death too.
+// but for a mark in the reserved bytes of its header (specification III.E), which no reader looks
+// at, so that a later writer knows of the death too.
 const (
 	deadMark   = "dead"
 	deadMarkAt = 4

@@ -14,7 +14,7 @@ func markOf(index int) int { return (index - 1) / markEvery * markSize }
 
 func withMarks(size int) int { return size + markOf(min(size, largestShared)/globalHeader) + markSize }
 
-// GlobalWriter packs objects into global heap collections, for one goroutine.
+// GlobalWriter packs objects into global heap collections (specification III.E), for one goroutine.
 type GlobalWriter struct {
 	alloc func(size int) int
 	emit  func(addr int, collection []byte)
