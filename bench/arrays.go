@@ -2,8 +2,8 @@ package main
 
 import (
 	"fmt"
-	"hash/maphash"
 	"math"
+	"runtime/debug"
 	"slices"
 
 	"github.com/h5/h5"
@@ -24,6 +24,8 @@ func array[T any](s share, buf []T, choose func() transferOptions) job {
 	switch s.Stored {
 	case "f64":
 		stored = dtype.Float64
+	case "f32be":
+		stored = dtype.WithOrder(dtype.Float32, dtype.BigEndian)
 	case "i16be":
 		stored = dtype.WithOrder(dtype.Int16, dtype.BigEndian)
 	}
@@ -48,15 +50,24 @@ func array[T any](s share, buf []T, choose func() transferOptions) job {
 	})
 }
 
+var pipelines = map[string][]filter.Filter{
+	"gzip":       {filter.Shuffle(), filter.Gzip(4)},
+	"zstd":       {filter.Shuffle(), filter.Zstd(3)},
+	"lz4":        {filter.Shuffle(), filter.LZ4()},
+	"fletcher32": {filter.Fletcher32()},
+	"blosc":      {filter.Blosc(filter.WithLZ4, 5, filter.ByteShuffle)},
+	"bitshuffle": {filter.Bitshuffle(filter.WithLZ4)},
+}
+
 func (s share) layout() (options []h5.DatasetOption) {
 	if s.Chunks != nil {
 		options = append(options, h5.Chunks(s.Chunks...))
 	}
-	switch s.Filter {
-	case "gzip":
-		options = append(options, h5.Filters(filter.Shuffle(), filter.Gzip(4)))
-	case "zstd":
-		options = append(options, h5.Filters(filter.Shuffle(), filter.Zstd(3)))
+	if s.Filter != "" {
+		options = append(options, h5.Filters(pipelines[s.Filter]...))
+	}
+	if axes := map[string]int{"extensible": 1, "btree2": 2}[s.Format]; axes > 0 {
+		options = append(options, h5.MaxShape(append(slices.Repeat([]int{h5.Unlimited}, axes), s.Shape[axes:]...)...))
 	}
 	return options
 }
@@ -95,10 +106,48 @@ func (s share) slab() []float32 {
 
 // slabs splits the first axis among the ranks. One rank moves the whole array.
 func slabs(s share) job {
-	if s.Ranks == 1 {
+	switch {
+	case s.edited():
+		return middlePlane(s)
+	case s.Fresh && s.action == read:
+		return fresh(s.slab())
+	case s.Ranks == 1:
 		return array(s, s.slab(), everything)
 	}
 	return array(s, s.slab(), func() transferOptions { return at(space.Box(s.split(0))) })
+}
+
+// fresh reads into a slice that the call allocates, from a heap that has returned its memory.
+func fresh(buf []float32) job {
+	return job{
+		clear:  func() { buf = nil; debug.FreeOSMemory() },
+		digest: func() uint64 { return digest(buf) },
+		read: func(f *h5.File) error {
+			d, err := f.OpenDataset("data")
+			if err == nil {
+				buf, err = h5.Read[float32](d)
+			}
+			return err
+		},
+	}
+}
+
+// middlePlane negates one plane of an array that exists.
+func middlePlane(s share) job {
+	buf, z, area := s.slab(), s.Shape[0]/2, product(s.Shape[1:])
+	plane := buf[z*area:][:area]
+	for i := range plane {
+		plane[i] *= -1
+	}
+	j := array(s, buf, everything)
+	j.write = func(f *h5.File) error {
+		d, err := f.OpenDataset("data")
+		if err != nil {
+			return err
+		}
+		return d.Write(plane, h5.At(space.Box([]int{z, 0, 0}, []int{1, s.Shape[1], s.Shape[2]})))
+	}
+	return j
 }
 
 // pencils splits the last axis, and keeps a layer of ghost cells in memory.
@@ -237,18 +286,15 @@ func appends(s share) job {
 	}, nil)
 }
 
+func shortString(i int) string { return fmt.Sprint("item-", mix(i)>>(i%24)) }
+
 // shortStrings moves variable-length strings of 6 to 15 bytes.
 func shortStrings(s share) job {
 	buf := make([]string, s.Shape[0])
 	for i := range buf {
-		buf[i] = fmt.Sprint("item-", mix(i)>>(i%24))
+		buf[i] = shortString(i)
 	}
 	j := array(s, buf, everything)
-	j.digest = func() (sum uint64) {
-		for _, text := range buf {
-			sum = sum*31 + maphash.String(seed, text)
-		}
-		return sum
-	}
+	j.digest = func() uint64 { return digestStrings(buf) }
 	return j
 }

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/h5/h5"
+	"github.com/h5/h5/comm"
 )
 
 // mix is the source of random numbers: 32 bits for each i.
@@ -39,14 +40,28 @@ type job struct {
 	write, read func(*h5.File) error
 	clear       func()
 	digest      func() uint64
+
+	// openToClose takes the place of write and read, for a job that opens the file itself.
+	openToClose func(c *comm.Comm, path string, options []h5.FileOption) error
 }
 
 var seed = maphash.MakeSeed()
 
 // newJob returns a job on buf, whose elements hold no pointers.
 func newJob[T any](buf []T, write, read func(*h5.File) error) job {
-	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(buf))), len(buf)*int(unsafe.Sizeof(*new(T))))
-	return job{write, read, func() { clear(buf) }, func() uint64 { return maphash.Bytes(seed, bytes) }}
+	return job{write: write, read: read, clear: func() { clear(buf) }, digest: func() uint64 { return digest(buf) }}
+}
+
+func digest[T any](buf []T) uint64 {
+	return maphash.Bytes(seed, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(buf))), len(buf)*int(unsafe.Sizeof(*new(T)))))
+}
+
+// digestStrings is digest for text.
+func digestStrings(buf []string) (sum uint64) {
+	for _, text := range buf {
+		sum = sum*31 + maphash.String(seed, text)
+	}
+	return sum
 }
 
 // kinds prepares the job of each spec.Kind. Those that pick from an array write all of it.
@@ -63,6 +78,10 @@ var kinds = map[string]struct{ write, read func(share) job }{
 	"strings":   {shortStrings, shortStrings},
 	"steps":     {steps, steps},
 	"tree":      {tree, tree},
+	"attrs":     {attrs, attrs},
+	"splash":    {convention, convention},
+	"h5hut":     {convention, convention},
+	"openpmd":   {convention, convention},
 }
 
 // A share is what one rank is asked to do.
@@ -72,8 +91,11 @@ type share struct {
 	rank   int
 }
 
+// edited reports whether the buffer holds the values that an edit leaves.
+func (s share) edited() bool { return s.action == edit || s.action == check && s.Edits > 0 }
+
 func (s share) prepare() job {
-	if s.action == write {
+	if !s.action.reads() {
 		return kinds[s.Kind].write(s)
 	}
 	return kinds[s.Kind].read(s)

@@ -57,7 +57,9 @@ func (b *bench) variants(w workload) []variant {
 	} else if b.mpiIO {
 		all[1].mpi = mpich
 	}
-	if w.Ranks == 1 && w.Filter == "" && w.Kind != "slabs" {
+	if w.HTTP {
+		all = []variant{{libhdf5, "", "65536-blocks"}, {h5Main, "", ""}, {libhdf5, "", "4194304-blocks"}}
+	} else if w.Ranks == 1 && w.Filter == "" && (w.Kind != "slabs" || w.Chunks != nil) {
 		all = append(all, variant{libhdf5, "", "small-caches"})
 	}
 	if w.Ranks > 1 && (w.Filter == "" || w.action == read) { // libhdf5 writes filtered chunks only collectively
@@ -88,6 +90,9 @@ var sources embed.FS
 
 func (b *bench) program(mpi string) string { return filepath.Join(b.scratch, "libhdf5-"+mpi) }
 
+// model returns the path of a file that h5 wrote in the current workload's convention.
+func (b *bench) model() string { return filepath.Join(b.scratch, "model.h5") }
+
 // compile builds the C program against each MPI's libhdf5.
 func (b *bench) compile(ctx context.Context) error {
 	if err := os.CopyFS(b.scratch, sources); err != nil {
@@ -98,7 +103,7 @@ func (b *bench) compile(ctx context.Context) error {
 		group.Go(func() error {
 			include, lib := filepath.Join(b.peers, mpi, "include"), filepath.Join(b.peers, mpi, "lib")
 			cmd := exec.CommandContext(ctx, "gcc", "-O2", "-flto", "-Wall", "-Wextra", "-pthread", "-o", b.program(mpi),
-				"main.c", "arrays.c", "objects.c", "-isystem", include, "-L", lib, "-Wl,-rpath,"+lib, "-lhdf5", "-lmpi", "-lm")
+				"main.c", "arrays.c", "objects.c", "replay.c", "-isystem", include, "-L", lib, "-Wl,-rpath,"+lib, "-lhdf5", "-lmpi", "-lm")
 			cmd.Dir = filepath.Join(b.scratch, "libhdf5")
 			if out, err := cmd.CombinedOutput(); err != nil {
 				return fmt.Errorf("compile against %s: %w\n%s", lib, err, out)
@@ -128,19 +133,33 @@ func (b *bench) command(v variant, t task) ([]string, error) {
 		encoded, err := json.Marshal(t)
 		return append(words, self, workerFlag, string(encoded)), err
 	}
-	s, program := t.Spec, b.program(mpich)
+	s, program, model := t.Spec, b.program(mpich), ""
+	if conventions[s.Kind] != nil {
+		model = b.model()
+	}
 	if v.mpi != "" {
 		program = b.program(v.mpi)
+	}
+	if t.URL != "" {
+		words, program = []string{filepath.Join(b.peers, "py", "bin", "python")}, filepath.Join(b.scratch, "libhdf5", "remote.py")
 	}
 	words = append(words, program)
 	for name, value := range map[string]any{
 		"kind": s.Kind, "ranks": s.Ranks, "shape": joinSizes(s.Shape), "chunks": joinSizes(s.Chunks), "count": s.Count,
 		"stored": s.Stored, "filter": s.Filter, "rounded": s.Rounded, "flush": s.Flush, "tuning": v.tuning,
+		"width": s.Width, "edits": s.Edits, "format": s.Format, "fresh": s.Fresh, "flat": s.Flat,
+		"source": t.Source, "model": model, "url": t.URL,
 		"action": t.Action, "path": t.Path, "reps": t.Reps, "budget": t.Budget, "sample": t.Sample, "cold": t.Cold, "rank": t.Rank,
 	} {
 		words = append(words, fmt.Sprint(name, "=", value))
 	}
 	return words, nil
+}
+
+// environment lets libhdf5 find hdf5plugin's filters.
+func (b *bench) environment() []string {
+	plugins, _ := filepath.Glob(filepath.Join(b.peers, "py", "lib", "python*", "site-packages", "hdf5plugin", "plugins"))
+	return append(os.Environ(), "HDF5_PLUGIN_PATH="+strings.Join(plugins, ":"))
 }
 
 // launch runs t in processes of its own, so that no variant inherits another's heap.
@@ -154,8 +173,7 @@ func (b *bench) launch(ctx context.Context, v variant, t task) (r result, err er
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // which a launcher passes on
 	cmd.WaitDelay = 10 * time.Second
-	plugins, _ := filepath.Glob(filepath.Join(b.peers, "py", "lib", "python*", "site-packages", "hdf5plugin", "plugins"))
-	cmd.Env = append(os.Environ(), "HDF5_PLUGIN_PATH="+strings.Join(plugins, ":"))
+	cmd.Env = b.environment()
 	out, err := cmd.CombinedOutput()
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)

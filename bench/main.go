@@ -1,6 +1,7 @@
 // Command bench times h5 beside tuned libhdf5, and prints a Markdown table.
 //
-//	go run ./bench                                           # everything
+//	go run ./bench                                           # the core workloads
+//	go run ./bench -suite tools                              # another table; -h lists them
 //	go run ./bench -run gzip -scale 0.1 -v                   # some workloads, smaller, with every variant's time
 //	go run ./bench -only-h5 -keep -cpuprofile . -run append  # for tuning
 //
@@ -16,17 +17,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -39,6 +43,7 @@ type bench struct {
 	onlyH5, mpiIO, cold, keep bool
 	timeout                   time.Duration
 	peers, dir, profiles, svg string
+	suite, corpus             string
 	scratch                   string // a folder in dir, removed at the end
 	verbose                   *log.Logger
 }
@@ -63,11 +68,12 @@ func main() {
 }
 
 func parse(peers string, args []string) (*bench, error) {
-	b := &bench{peers: peers, names: regexp.MustCompile(""), verbose: log.New(io.Discard, "", 0)}
+	b := &bench{peers: peers, corpus: os.Getenv("H5_CORPUS"), names: regexp.MustCompile(""), verbose: log.New(io.Discard, "", 0)}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	pattern := func(into **regexp.Regexp) func(string) error {
 		return func(text string) (err error) { *into, err = regexp.Compile(text); return err }
 	}
+	flags.StringVar(&b.suite, "suite", "core", "the `table`: "+strings.Join(slices.Sorted(maps.Keys(suites)), ", ")+" or tools")
 	flags.Func("run", "run only the workloads that match this `regexp`", pattern(&b.names))
 	flags.Func("skip", "skip the variants that match this `regexp`, such as 'ompi5|goroutines'", pattern(&b.skip))
 	flags.IntVar(&b.rounds, "rounds", 3, "launches of each side")
@@ -96,8 +102,10 @@ func parse(peers string, args []string) (*bench, error) {
 		return nil, fmt.Errorf("-storage is default or mpi-io, not %q", *storage)
 	case b.rounds < 1 || b.reps < 1 || b.timeout <= 0 || !(b.scale > 0 && b.scale <= 1024):
 		return nil, errors.New("-rounds, -reps, -timeout and -scale must be positive, and -scale at most 1024")
-	case !slices.ContainsFunc(workloads, func(w workload) bool { return b.names.MatchString(w.name) }):
-		return nil, fmt.Errorf("no workload matches %q", b.names)
+	case b.suite != "tools" && !slices.ContainsFunc(suites[b.suite], func(w workload) bool { return b.names.MatchString(w.name) }):
+		return nil, fmt.Errorf("no workload of the suite %q matches %q", b.suite, b.names)
+	case b.onlyH5 && (b.suite == "tools" || b.suite == "growth"):
+		return nil, fmt.Errorf("the suite %q needs libhdf5", b.suite)
 	case b.peers == "" && (!b.onlyH5 || b.mpiIO):
 		return nil, errors.New("H5_PEERS is not set (see CONTRIBUTING.md): only -only-h5 on the default storage works without it")
 	case b.onlyH5 && b.svg != "":
@@ -118,19 +126,31 @@ func (b *bench) run(ctx context.Context, out io.Writer) (err error) {
 		}
 	}
 	table := log.New(out, "", 0)
-	table.Print(tableHead)
-	var rows []row
-	for _, w := range workloads {
-		if !b.names.MatchString(w.name) {
-			continue
-		}
-		w.spec = w.scaled(b.scale)
+	measure := func(w workload, scale float64) row {
+		w.spec = w.scaled(scale * b.scale)
 		r := b.measure(ctx, w)
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
 		if r.err != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", w.name, r.err))
+		}
+		return r
+	}
+	chosen := slices.DeleteFunc(slices.Clone(suites[b.suite]), func(w workload) bool { return !b.names.MatchString(w.name) })
+	switch b.suite {
+	case "tools":
+		return b.runTools(ctx, table)
+	case "growth":
+		table.Print(growthHead)
+		for i := 0; i < len(chosen) && ctx.Err() == nil; i++ {
+			table.Print(growth(measure(chosen[i], growthScales[0]), measure(chosen[i], growthScales[1])))
+		}
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	table.Print(tableHead)
+	var rows []row
+	for _, w := range chosen {
+		r := measure(w, 1)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		table.Print(r)
 		rows = append(rows, r)

@@ -22,7 +22,8 @@ const (
 type entry struct {
 	variant
 	result
-	fileSize int64
+	fileSize          int64
+	requests, fetched int64 // over HTTP
 }
 
 // A row is a measured workload.
@@ -36,7 +37,7 @@ type row struct {
 func (b *bench) measure(ctx context.Context, w workload) row {
 	r := row{workload: w}
 	t := task{Spec: w.spec, Action: w.action, Reps: b.reps, Budget: launchBudget, Cold: b.cold, MPIIO: b.mpiIO}
-	if w.action == write {
+	if !w.action.reads() || w.Fresh {
 		t.Budget += float64(w.roughBytes()) / coldWriteRate
 	}
 	t.Path, r.err = b.stage(ctx, w)
@@ -45,6 +46,9 @@ func (b *bench) measure(ctx context.Context, w workload) row {
 	}
 	if r.err != nil {
 		return r
+	}
+	if w.action == edit || w.action == replace {
+		t.Source, t.Path = t.Path, filepath.Join(b.scratch, "changed.h5")
 	}
 	var field []*entry
 	for _, v := range b.variants(w) {
@@ -79,6 +83,11 @@ func (b *bench) enter(ctx context.Context, name string, e *entry, t task) error 
 		t.Profile = filepath.Join(b.profiles, name+"-"+strings.ReplaceAll(e.String(), " ", "-"))
 		t.Reps, t.Budget = math.MaxInt32, profileBudget
 	}
+	if t.Spec.HTTP {
+		s := serve(t.Path)
+		t.URL, t.Reps = s.URL+"/data.h5", 1
+		defer func() { s.Close(); e.requests, e.fetched = s.requests.Load(), s.bytes.Load() }()
+	}
 	got, err := b.launch(ctx, e.variant, t)
 	if err != nil {
 		return err
@@ -93,7 +102,7 @@ func (b *bench) enter(ctx context.Context, name string, e *entry, t task) error 
 		return err
 	}
 	e.result, e.fileSize = got, info.Size()
-	if t.Action == write && e.side != libhdf5 {
+	if !t.Action.reads() && e.side != libhdf5 {
 		if err := b.check(ctx, t.Spec, t.Path); err != nil {
 			return fmt.Errorf("the file of %s: %w", e, err)
 		}
@@ -117,6 +126,11 @@ func (b *bench) check(ctx context.Context, s spec, path string) (err error) {
 // runs beside the timing. For a write it is a scratch file: each repetition first unlinks what is at
 // the path, and so gets pages that were just in use, which a virtual machine serves ten times faster.
 func (b *bench) stage(ctx context.Context, w workload) (path string, err error) {
+	if conventions[w.Kind] != nil {
+		if _, err := b.launch(ctx, variant{side: h5Goroutines}, task{Spec: w.spec, Action: write, Path: b.model(), Reps: 1, Budget: launchBudget}); err != nil {
+			return "", err
+		}
+	}
 	if w.action == write {
 		path = filepath.Join(b.scratch, w.name+".h5")
 		return path, os.WriteFile(path, make([]byte, w.roughBytes()), 0o666)

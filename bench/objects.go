@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/dtype"
@@ -133,29 +134,100 @@ func tree(s share) job {
 			it.values[j] = field(1, i, j)
 		}
 	}
-	return newJob(buf,
-		func(f *h5.File) error { return createItems(f, buf) },
+	perGroup := itemsPerGroup
+	if s.Flat {
+		perGroup = s.Count
+	}
+	j := newJob(buf,
+		func(f *h5.File) error { return createItems(f, buf, perGroup) },
 		func(f *h5.File) error { return walkItems(f, buf, s.action == check) })
+	if s.edited() {
+		stride := s.Count / s.Edits
+		for i := 0; i+2 < len(buf); i += stride {
+			for _, it := range []*item{&buf[i], &buf[i+1]} {
+				it.scale, it.values[0] = -it.scale, -it.values[0]
+			}
+		}
+		j.write = func(f *h5.File) error { return editItems(f, buf, stride) }
+	}
+	return j
 }
 
-func createItems(f *h5.File, items []item) (err error) {
+func createItems(f *h5.File, items []item, perGroup int) (err error) {
 	var g *h5.Group
-	units := h5.Value{Data: itemUnits, Type: dtype.FixedString(len(item{}.units))}
-	for i := range items {
-		if i%itemsPerGroup == 0 {
-			if g, err = f.CreateGroup(fmt.Sprintf("group%04d", i/itemsPerGroup)); err != nil {
+	for i := 0; i < len(items) && err == nil; i++ {
+		if i%perGroup == 0 {
+			if g, err = f.CreateGroup(fmt.Sprintf("group%04d", i/perGroup)); err != nil {
 				return err
 			}
 		}
-		d, err := g.WriteDataset(fmt.Sprintf("item%03d", i%itemsPerGroup), items[i].values[:])
+		err = items[i].create(g, fmt.Sprintf("item%03d", i%perGroup))
+	}
+	return err
+}
+
+var storedUnits = h5.Value{Data: itemUnits, Type: dtype.FixedString(len(item{}.units))}
+
+func (it *item) create(g *h5.Group, path string) error {
+	d, err := g.WriteDataset(path, it.values[:])
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.SetAttr("index", it.index), d.SetAttr("scale", it.scale), d.SetAttr("units", storedUnits))
+}
+
+// editItems, at every stride, removes an item and adds it again, overwrites the next, and renames a third.
+func editItems(f *h5.File, items []item, stride int) error {
+	path := func(i int) string { return fmt.Sprintf("group%04d/item%03d", i/itemsPerGroup, i%itemsPerGroup) }
+	for i := 0; i+2 < len(items); i += stride {
+		d, err := f.OpenDataset(path(i + 1))
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(d.SetAttr("index", i), d.SetAttr("scale", items[i].scale), d.SetAttr("units", units)); err != nil {
+		if err := errors.Join(f.Remove(path(i)), items[i].create(f.Group, path(i)),
+			d.Write(items[i+1].values[:]), d.SetAttr("scale", items[i+1].scale), f.Rename(path(i+2), path(i+2)+"-old")); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// attrs moves many attributes of the root, by name: numbers, or variable-length strings.
+func attrs(s share) job {
+	if s.Stored != "string" {
+		return attrsOf(s, func(i int) float64 { return float64(field(0, 0, i)) }, digest)
+	}
+	return attrsOf(s, shortString, digestStrings)
+}
+
+func attrsOf[T any](s share, value func(i int) T, digest func([]T) uint64) job {
+	names, buf := make([]string, s.Count), make([]T, s.Count*s.Width)
+	for i := range names {
+		names[i] = fmt.Sprint("attr", i)
+	}
+	for i := range buf {
+		buf[i] = value(i)
+	}
+	values := slices.Collect(slices.Chunk(buf, s.Width))
+	return job{
+		clear:  func() { clear(buf) },
+		digest: func() uint64 { return digest(buf) },
+		write: func(f *h5.File) (err error) {
+			for i := 0; i < len(values) && err == nil; i++ {
+				err = f.SetAttr(names[i], values[i])
+			}
+			return err
+		},
+		read: func(f *h5.File) (err error) {
+			for i := 0; i < len(values) && err == nil; i++ {
+				var a h5.Attribute
+				if a, err = f.Attr(names[i]); err == nil {
+					err = a.Read(values[i])
+				}
+			}
+			return err
+		},
+	}
 }
 
 func walkItems(f *h5.File, items []item, withValues bool) error {

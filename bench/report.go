@@ -66,6 +66,11 @@ func (r row) notes() string {
 	if r.tooLarge() {
 		notes = append(notes, "file too large")
 	}
+	for _, e := range r.best {
+		if e != nil && r.HTTP {
+			notes = append(notes, fmt.Sprintf("%s: %d requests for %.1f MiB", strings.Fields(e.String())[0], e.requests, float64(e.fetched)/mib))
+		}
+	}
 	return strings.Join(notes, ", ")
 }
 
@@ -92,6 +97,24 @@ func (r row) String() string {
 	return "| " + strings.Join([]string{
 		r.name, show(theirs, millis), show(r.best[h5Main], millis), ratio, fmt.Sprint(r.target), goroutines,
 		show(theirs, memory), show(r.h5(), memory), show(theirs, size), show(r.h5(), size), show(theirs, winner), r.notes(),
+	}, " | ") + " |"
+}
+
+const growthHead = `| Workload | h5, ms | At ten times | Growth | libhdf5's growth | Ratios | h5 memory, MiB | libhdf5 memory, MiB |
+|---|--:|--:|--:|--:|--:|--:|--:|`
+
+// growth returns a line of that table, for a workload that both sides ran at two sizes.
+func growth(small, large row) string {
+	if small.ratio(h5Main) == 0 || large.ratio(h5Main) == 0 {
+		return "| " + small.name + " | **failed** |"
+	}
+	factor := func(s side) string { return figure(large.best[s].seconds / small.best[s].seconds) }
+	memory := func(s side) string {
+		return fmt.Sprintf("%.0f, %.0f", small.best[s].anonymous/mib, large.best[s].anonymous/mib)
+	}
+	return "| " + strings.Join([]string{
+		small.name, figure(small.h5().seconds * 1000), figure(large.h5().seconds * 1000), "**" + factor(h5Main) + "**", factor(libhdf5),
+		figure(small.ratio(h5Main)) + ", " + figure(large.ratio(h5Main)), memory(h5Main), memory(libhdf5),
 	}, " | ") + " |"
 }
 

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
 	"os"
+	"os/exec"
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
@@ -23,6 +26,8 @@ type task struct {
 	Spec    spec
 	Action  action
 	Path    string
+	Source  string // the file that an edit or a replacement starts from
+	URL     string // of Path
 	Reps    int
 	Budget  float64 // seconds timed, after which no repetition starts
 	Sample  bool    // watch memory during the first repetition
@@ -58,7 +63,7 @@ func serveIfWorker() {
 func (t task) serve(c *comm.Comm) (err error) {
 	j := share{t.Spec, t.Action, c.Rank()}.prepare()
 	var want uint64
-	if t.Action != write {
+	if t.Action.reads() {
 		want = j.digest()
 	}
 	leader := c.Rank() == 0 || mpi.Launched() // of its process
@@ -66,7 +71,7 @@ func (t task) serve(c *comm.Comm) (err error) {
 	for rep := 0; rep < t.Reps && spent < t.Budget; rep++ {
 		// A profile covers the repetitions after the first, without the work between them.
 		profiling := t.Profile != "" && rep > 0
-		verify := t.Action != write && !profiling
+		verify := t.Action.reads() && !profiling
 		if verify {
 			j.clear()
 		}
@@ -107,9 +112,16 @@ func (t task) serve(c *comm.Comm) (err error) {
 // runOnce returns the slowest rank's seconds from open to close.
 func (t task) runOnce(c *comm.Comm, j job) (float64, error) {
 	open, work, reset := h5.Open, j.read, func(string) error { return nil }
-	if t.Action == write {
+	var options []h5.FileOption
+	fromSource := func(path string) error { return restore(context.Background(), t.Source, path) }
+	switch {
+	case t.Action == write:
 		open, work, reset = h5.Create, j.write, os.Remove
-	} else if t.Cold {
+	case t.Action == replace:
+		open, work, reset = h5.Create, j.write, fromSource
+	case t.Action == edit:
+		work, reset, options = j.write, fromSource, append(options, h5.ReadWrite())
+	case t.Cold:
 		reset = pagecache.Drop
 	}
 	if c.Rank() == 0 {
@@ -117,8 +129,7 @@ func (t task) runOnce(c *comm.Comm, j job) (float64, error) {
 			return 0, err
 		}
 	}
-	var options []h5.FileOption
-	if c.Size() > 1 {
+	if c.Size() > 1 && j.openToClose == nil {
 		options = append(options, h5.Parallel(c))
 	}
 	if t.Spec.Flush == "nosync" {
@@ -127,23 +138,33 @@ func (t task) runOnce(c *comm.Comm, j job) (float64, error) {
 	if t.MPIIO {
 		options = append(options, h5.Storage(mpi.IO(nil)))
 	}
+	if j.openToClose == nil {
+		j.openToClose = func(_ *comm.Comm, path string, options []h5.FileOption) error {
+			f, err := open(path, options...)
+			if err != nil {
+				return err
+			}
+			if err := work(f); err != nil {
+				return errors.Join(err, f.Abort())
+			}
+			return f.Close()
+		}
+	}
 	if err := c.Barrier(); err != nil {
 		return 0, err
 	}
 	start := time.Now()
-	f, err := open(t.Path, options...)
-	if err != nil {
-		return 0, err
-	}
-	if err := work(f); err != nil {
-		return 0, errors.Join(err, f.Abort())
-	}
-	if err := f.Close(); err != nil {
+	if err := j.openToClose(c, cmp.Or(t.URL, t.Path), options); err != nil {
 		return 0, err
 	}
 	took := []float64{time.Since(start).Seconds()}
-	err = comm.Allreduce(c, took, comm.Max)
+	err := comm.Allreduce(c, took, comm.Max)
 	return took[0], err
+}
+
+// restore copies a file, and waits until the copy is on the disk. So does run_once in libhdf5/main.c.
+func restore(ctx context.Context, source, path string) error {
+	return exec.CommandContext(ctx, "dd", "status=none", "bs=8M", "conv=fsync", "if="+source, "of="+path).Run()
 }
 
 func profile(path string) (stop func(), err error) {

@@ -21,19 +21,30 @@ type spec struct {
 	Ranks         int
 	Shape, Chunks []int
 	Count         int    // of points, boxes, calls, steps or datasets
-	Stored        string // "i16be" or "f64", if not as in memory
-	Filter        string // "gzip" or "zstd", after a shuffle
+	Width         int    // elements in each attribute
+	Edits         int    // places that an edit changes
+	Stored        string // "i16be", "f32be", "f64" or "string", if not as in memory
+	Filter        string // a key of pipelines
+	Format        string // "earliest", or the chunk index: "extensible", "btree2" or "implicit"
 	Rounded       bool   // to 11 bits of mantissa
-	Flush         string // after each step: "sync" or "nosync"
+	Flush         string // after each step: "sync" or "nosync", which also opens the file with NoSync
+	Fresh         bool   // a read goes to memory that was never touched
+	Flat          bool   // all datasets are in one group
+	HTTP          bool   // a read goes through a server
 }
 
 type action string
 
 const (
-	write action = "write"
-	read  action = "read"
-	check action = "check" // an untimed read, which leaves nothing out
+	write   action = "write"
+	read    action = "read"
+	check   action = "check"   // an untimed read, which leaves nothing out
+	edit    action = "edit"    // of a file that libhdf5 wrote
+	replace action = "replace" // a write over such a file
 )
+
+// reads reports whether the action leaves the file alone.
+func (a action) reads() bool { return a == read || a == check }
 
 var (
 	cube   = []int{512, 512, 512}
@@ -96,6 +107,7 @@ func (s spec) scaled(factor float64) spec {
 		return s
 	}
 	s.Count = int(math.Ceil(float64(s.Count) * factor))
+	s.Edits = min(s.Edits, max(1, s.Count/3))
 	s.Shape, s.Chunks = slices.Clone(s.Shape), slices.Clone(s.Chunks)
 	axes := s.Shape
 	if s.Kind == "rows" || s.Kind == "appends" {
@@ -117,6 +129,10 @@ func (s spec) roughBytes() int {
 		return s.Count * stepValues * 8 * s.Ranks
 	case "tree":
 		return s.Count * 512
+	case "attrs":
+		return s.Count * (s.Width*8 + 64)
+	case "splash", "h5hut", "openpmd":
+		return s.Count * product(s.Shape) * 16
 	case "strings":
 		return s.Shape[0] * 48
 	}

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { ZSTD = 32015, BOX_SIDE = 12 };
+enum { BLOSC = 32001, LZ4 = 32004, BITSHUFFLE = 32008, ZSTD = 32015, BOX_SIDE = 12 };
 
 static hid_t stored_type, memory_type;
 static hsize_t start[3], size[3]; /* this rank's box */
@@ -18,8 +18,18 @@ static hid_t create(hid_t file, const hsize_t *shape, const hsize_t *max)
     hid_t properties = dataset_properties(), space = H5Screate_simple(task.dims, shape, max);
     if (task.chunks[0])
         H5Pset_chunk(properties, task.dims, task.chunks);
-    if (*task.filter)
+    if (!strcmp(task.format, "implicit"))
+        H5Pset_alloc_time(properties, H5D_ALLOC_TIME_EARLY);
+    if (!strcmp(task.filter, "fletcher32"))
+        H5Pset_fletcher32(properties);
+    else if (!strcmp(task.filter, "blosc"))
+        H5Pset_filter(properties, BLOSC, H5Z_FLAG_OPTIONAL, 7, (unsigned[]){0, 0, 0, 0, 5, 1, 1});
+    else if (!strcmp(task.filter, "bitshuffle"))
+        H5Pset_filter(properties, BITSHUFFLE, H5Z_FLAG_MANDATORY, 2, (unsigned[]){0, 2});
+    else if (*task.filter)
         H5Pset_shuffle(properties);
+    if (!strcmp(task.filter, "lz4"))
+        H5Pset_filter(properties, LZ4, H5Z_FLAG_MANDATORY, 0, NULL);
     if (!strcmp(task.filter, "gzip"))
         H5Pset_deflate(properties, 4);
     if (!strcmp(task.filter, "zstd"))
@@ -32,7 +42,9 @@ static hid_t create(hid_t file, const hsize_t *shape, const hsize_t *max)
 
 static void move(hid_t file)
 {
-    hid_t d = task.writing ? create(file, task.shape, NULL) : H5Dopen2(file, "data", H5P_DEFAULT);
+    bool both = !strcmp(task.format, "btree2"), first = both || !strcmp(task.format, "extensible");
+    hsize_t max[] = {first ? H5S_UNLIMITED : task.shape[0], both ? H5S_UNLIMITED : task.shape[1], task.shape[2]};
+    hid_t d = task.writing ? create(file, task.shape, max) : H5Dopen2(file, "data", H5P_DEFAULT);
     hid_t space = H5Dget_space(d), memory = choose(space);
     if (task.writing)
         H5Dwrite(d, memory_type, memory, space, task.transfer, job.buf);
@@ -66,6 +78,19 @@ static hid_t choose_slab(hid_t space)
     return H5Screate_simple(task.dims, size, NULL);
 }
 
+static float *middle_plane(void) { return (float *)job.buf + size[0] / 2 * size[1] * size[2]; }
+
+static void write_middle_plane(hid_t file)
+{
+    hsize_t plane[] = {1, size[1], size[2]};
+    hid_t d = H5Dopen2(file, "data", H5P_DEFAULT), space = H5Dget_space(d), memory = H5Screate_simple(3, plane, NULL);
+    H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){size[0] / 2, 0, 0}, NULL, plane, NULL);
+    H5Dwrite(d, memory_type, memory, space, H5P_DEFAULT, middle_plane());
+    H5Sclose(memory);
+    H5Sclose(space);
+    H5Dclose(d);
+}
+
 static void slabs(void)
 {
     split(0);
@@ -78,6 +103,10 @@ static void slabs(void)
                 float v = value(start[0] + z, y, x);
                 *out++ = whole_numbers ? floorf(v * 256) : v;
             }
+    for (hsize_t i = 0; edited() && i < rows * columns; i++)
+        middle_plane()[i] *= -1;
+    if (task.editing)
+        job.write = write_middle_plane;
     choose = choose_slab;
 }
 
@@ -251,7 +280,20 @@ static void appends(void)
     job.write = append_rows;
 }
 
-enum { STRING_BYTES = 24 };
+hid_t string_type(void)
+{
+    hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, H5T_VARIABLE);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
+}
+
+char *short_string(char *out, uint64_t i)
+{
+    sprintf(out, "item-%u", (unsigned)(mix(i) >> i % 24));
+    return out;
+}
+
 static char *arena;
 static size_t arena_used;
 
@@ -277,14 +319,12 @@ static uint64_t digest_strings(void)
 
 static void strings(void)
 {
-    stored_type = memory_type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(stored_type, H5T_VARIABLE);
-    H5Tset_cset(stored_type, H5T_CSET_UTF8);
+    stored_type = memory_type = string_type();
     H5Pset_vlen_mem_manager(task.transfer, from_arena, NULL, keep, NULL);
     arena = allocate(size[0] * STRING_BYTES);
     char **out = allocate_job(size[0] * sizeof *out);
     for (hsize_t i = 0; i < size[0]; i++)
-        sprintf(out[i] = from_arena(STRING_BYTES, NULL), "item-%u", (unsigned)(mix(i) >> i % 24));
+        out[i] = short_string(from_arena(STRING_BYTES, NULL), i);
     job.digest = digest_strings;
     choose = choose_slab;
 }
@@ -302,6 +342,7 @@ bool prepare_array(void)
     };
     memory_type = H5T_NATIVE_FLOAT;
     stored_type = !strcmp(task.stored, "i16be") ? H5T_STD_I16BE
+                  : !strcmp(task.stored, "f32be") ? H5T_IEEE_F32BE
                   : !strcmp(task.stored, "f64") ? H5T_IEEE_F64LE
                                                 : H5T_IEEE_F32LE;
     memcpy(size, task.shape, sizeof size);

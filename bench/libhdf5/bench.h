@@ -10,11 +10,13 @@
 
 /* What to run, from the command line. The fields mirror those of spec in workloads.go. */
 struct task {
-    const char *kind, *stored, *filter, *flush;
-    int dims, count;
+    const char *kind, *stored, *filter, *flush, *format;
+    const char *model; /* a file of a convention */
+    int dims, count, width, edits;
     hsize_t shape[3], chunks[3];
-    bool rounded;
+    bool rounded, flat;
     bool writing;  /* or reading */
+    bool editing;  /* a kind of writing */
     bool checking; /* an untimed read, which leaves nothing out */
     bool multi;    /* H5Dwrite_multi */
     bool mpi;      /* without it, a check acts as one of the ranks on its own */
@@ -35,12 +37,20 @@ extern struct job job;
 /* Each of these sets up job, and returns false if task.kind is not one of its own. */
 bool prepare_array(void);
 bool prepare_objects(void);
+bool prepare_replay(void);
 
 _Noreturn void fail(const char *why);
 void *allocate(size_t bytes);     /* zeroed and touched */
 void *allocate_job(size_t bytes); /* the same, as job.buf */
 uint64_t digest(const void *data, size_t bytes);
 hid_t dataset_properties(void);
+hid_t string_type(void);
+
+enum { STRING_BYTES = 24 };
+char *short_string(char *out, uint64_t i); /* returns out */
+
+/* Whether the buffer holds the values that an edit leaves. */
+static inline bool edited(void) { return task.editing || (task.checking && task.edits); }
 
 /* These match data.go bit for bit. */
 float field(uint64_t z, uint64_t y, uint64_t x);

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -110,7 +111,7 @@ hid_t dataset_properties(void)
 static hid_t access_properties(void)
 {
     hid_t p = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_libver_bounds(p, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST);
+    H5Pset_libver_bounds(p, is("format", "earliest") ? H5F_LIBVER_EARLIEST : H5F_LIBVER_LATEST, H5F_LIBVER_LATEST);
     H5Pset_alignment(p, MiB, MiB);
     H5Pset_meta_block_size(p, 64 << 10);
     H5Pset_small_data_block_size(p, 64 << 10);
@@ -190,7 +191,12 @@ static void reduce(double *values, int n, MPI_Op op)
 /* Returns the slowest rank's time from open to close. */
 static double run_once(const char *path, hid_t access)
 {
-    if (task.rank == 0 && task.writing)
+    if (*text("source")) {
+        setenv("SOURCE", text("source"), true);
+        setenv("TARGET", path, true);
+        if (system("dd status=none bs=8M conv=fsync if=\"$SOURCE\" of=\"$TARGET\""))
+            fail("cannot copy the source");
+    } else if (task.rank == 0 && task.writing)
         unlink(path);
     if (task.rank == 0 && !task.writing && is("cold", "true")) {
         int fd = open(path, O_RDONLY);
@@ -201,8 +207,9 @@ static double run_once(const char *path, hid_t access)
     if (task.mpi)
         MPI_Barrier(MPI_COMM_WORLD);
     double start = seconds();
-    hid_t file = task.writing ? H5Fcreate(path, H5F_ACC_EXCL, H5P_DEFAULT, access)
-                              : H5Fopen(path, H5F_ACC_RDONLY, access);
+    hid_t file = task.writing && !task.editing
+                     ? H5Fcreate(path, *text("source") ? H5F_ACC_TRUNC : H5F_ACC_EXCL, H5P_DEFAULT, access)
+                     : H5Fopen(path, task.editing ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access);
     (task.writing ? job.write : job.read)(file);
     H5Fclose(file);
     double took = seconds() - start;
@@ -219,11 +226,17 @@ int main(int argc, char **argv)
     task.stored = text("stored");
     task.filter = text("filter");
     task.flush = text("flush");
+    task.format = text("format");
+    task.model = text("model");
     task.dims = sizes("shape", task.shape);
     sizes("chunks", task.chunks);
     task.count = atoi(text("count"));
+    task.width = atoi(text("width"));
+    task.edits = atoi(text("edits"));
+    task.flat = is("flat", "true");
     task.rounded = is("rounded", "true");
-    task.writing = is("action", "write");
+    task.editing = is("action", "edit");
+    task.writing = is("action", "write") || is("action", "replace") || task.editing;
     task.checking = is("action", "check");
     task.multi = is("tuning", "multi");
     task.rank = atoi(text("rank"));
@@ -245,7 +258,7 @@ int main(int argc, char **argv)
     make_wave(wave_z, 400, 6);
     task.transfer = H5Pcreate(H5P_DATASET_XFER);
     hid_t access = access_properties();
-    if (!prepare_array() && !prepare_objects())
+    if (!prepare_array() && !prepare_objects() && !prepare_replay())
         fail("unknown kind of workload");
 
     uint64_t want = task.writing ? 0 : job_digest();
@@ -253,6 +266,10 @@ int main(int argc, char **argv)
     for (int rep = 0; rep < atoi(text("reps")) && spent < budget; rep++) {
         if (!task.writing)
             memset(job.buf, 0, job.bytes);
+        if (!task.writing && is("fresh", "true")) { /* untouched huge pages, as NumPy asks for */
+            madvise(job.buf, job.bytes & ~4095ul, MADV_DONTNEED);
+            madvise(job.buf, job.bytes & ~4095ul, MADV_HUGEPAGE);
+        }
         pthread_t sampler;
         bool sampled = rep == 0 && is("sample", "true");
         if (sampled && pthread_create(&sampler, NULL, sample, growth))

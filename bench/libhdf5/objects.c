@@ -7,11 +7,16 @@ static const char *column_names[COLUMNS] = {"x", "y", "z", "px", "py", "pz", "we
 static const char *attr_names[STEP_ATTRS] = {"time", "dt", "energy", "charge", "emittance"};
 static hid_t scalar, text, properties, group_properties;
 
-static void set_attr(hid_t object, const char *name, hid_t type, const void *value)
+static void set_array_attr(hid_t object, const char *name, hid_t type, hid_t space, const void *value)
 {
-    hid_t a = H5Acreate2(object, name, type, scalar, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t a = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
     H5Awrite(a, type, value);
     H5Aclose(a);
+}
+
+static void set_attr(hid_t object, const char *name, hid_t type, const void *value)
+{
+    set_array_attr(object, name, type, scalar, value);
 }
 
 static void get_attr(hid_t object, const char *name, hid_t type, void *value)
@@ -93,26 +98,50 @@ struct item {
     float values[TINY];
 };
 
+static hid_t item_space;
+
+static void create_item(hid_t group, const char *path, const struct item *item)
+{
+    hid_t d = H5Dcreate2(group, path, H5T_NATIVE_FLOAT, item_space, H5P_DEFAULT, properties, H5P_DEFAULT);
+    H5Dwrite(d, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, item->values);
+    set_attr(d, "index", H5T_NATIVE_INT64, &item->index);
+    set_attr(d, "scale", H5T_NATIVE_DOUBLE, &item->scale);
+    set_attr(d, "units", text, item->units);
+    H5Dclose(d);
+}
+
 static void create_items(hid_t file)
 {
-    const struct item *items = job.buf;
-    hid_t space = H5Screate_simple(1, (hsize_t[]){TINY}, NULL);
+    int per_group = task.flat ? task.count : PER_GROUP;
     char name[32];
-    for (int first = 0; first < task.count; first += PER_GROUP) {
-        sprintf(name, "group%04d", first / PER_GROUP);
+    for (int first = 0; first < task.count; first += per_group) {
+        sprintf(name, "group%04d", first / per_group);
         hid_t g = H5Gcreate2(file, name, H5P_DEFAULT, group_properties, H5P_DEFAULT);
-        for (int i = first; i < first + PER_GROUP && i < task.count; i++) {
+        for (int i = first; i < first + per_group && i < task.count; i++) {
             sprintf(name, "item%03d", i - first);
-            hid_t d = H5Dcreate2(g, name, H5T_NATIVE_FLOAT, space, H5P_DEFAULT, properties, H5P_DEFAULT);
-            H5Dwrite(d, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, items[i].values);
-            set_attr(d, "index", H5T_NATIVE_INT64, &items[i].index);
-            set_attr(d, "scale", H5T_NATIVE_DOUBLE, &items[i].scale);
-            set_attr(d, "units", text, items[i].units);
-            H5Dclose(d);
+            create_item(g, name, (struct item *)job.buf + i);
         }
         H5Gclose(g);
     }
-    H5Sclose(space);
+}
+
+static void edit_items(hid_t file)
+{
+    const struct item *items = job.buf;
+    char paths[3][48], renamed[64];
+    for (int i = 0; i + 2 < task.count; i += task.count / task.edits) {
+        for (int k = 0; k < 3; k++)
+            sprintf(paths[k], "group%04d/item%03d", (i + k) / PER_GROUP, (i + k) % PER_GROUP);
+        H5Ldelete(file, paths[0], H5P_DEFAULT);
+        create_item(file, paths[0], items + i);
+        hid_t d = H5Dopen2(file, paths[1], H5P_DEFAULT), a = H5Aopen(d, "scale", H5P_DEFAULT);
+        H5Dwrite(d, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, items[i + 1].values);
+        H5Awrite(a, H5T_NATIVE_DOUBLE, &items[i + 1].scale);
+        H5Aclose(a);
+        H5Dclose(d);
+        sprintf(renamed, "%s-old", paths[2]);
+        H5Lmove(file, paths[2], file, renamed, H5P_DEFAULT, H5P_DEFAULT);
+    }
 }
 
 static void read_item(hid_t d)
@@ -156,8 +185,58 @@ static void tree(void)
         for (int j = 0; j < TINY && (task.writing || task.checking); j++)
             items[i].values[j] = field(1, i, j);
     }
-    job.write = create_items;
+    for (int i = 0; edited() && i + 2 < task.count; i += task.count / task.edits)
+        for (struct item *item = items + i; item < items + i + 2; item++)
+            item->scale *= -1, item->values[0] *= -1;
+    item_space = H5Screate_simple(1, (hsize_t[]){TINY}, NULL);
+    job.write = task.editing ? edit_items : create_items;
     job.read = walk_items;
+}
+
+static hid_t attr_type, attr_space;
+
+static void move_attrs(hid_t file)
+{
+    hid_t root = H5Gopen2(file, "/", H5P_DEFAULT);
+    char name[32];
+    for (int i = 0; i < task.count; i++) {
+        sprintf(name, "attr%d", i);
+        void *values = (char *)job.buf + job.bytes / task.count * i;
+        if (task.writing)
+            set_array_attr(root, name, attr_type, attr_space, values);
+        else
+            get_attr(root, name, attr_type, values);
+    }
+    H5Gclose(root);
+}
+
+static uint64_t digest_attr_strings(void)
+{
+    uint64_t sum = 0;
+    for (char **s = job.buf; s < (char **)job.buf + task.count * task.width; s++) {
+        sum = sum * 31 + (*s ? digest(*s, strlen(*s)) : 0);
+        free(*s);
+    }
+    return sum;
+}
+
+static void attrs(void)
+{
+    size_t n = (size_t)task.count * task.width;
+    attr_space = H5Screate_simple(1, (hsize_t[]){task.width}, NULL);
+    job.write = job.read = move_attrs;
+    if (strcmp(task.stored, "string")) {
+        attr_type = H5T_NATIVE_DOUBLE;
+        double *out = allocate_job(n * sizeof *out);
+        for (size_t i = 0; i < n; i++)
+            out[i] = field(0, 0, i);
+        return;
+    }
+    attr_type = string_type();
+    char **out = allocate_job(n * sizeof *out);
+    for (size_t i = 0; i < n; i++)
+        out[i] = short_string(malloc(STRING_BYTES), i);
+    job.digest = digest_attr_strings;
 }
 
 bool prepare_objects(void)
@@ -166,7 +245,10 @@ bool prepare_objects(void)
     properties = dataset_properties();
     group_properties = H5Pcreate(H5P_GROUP_CREATE);
     H5Pset_obj_track_times(group_properties, false);
-    void (*prepare)(void) = !strcmp(task.kind, "steps") ? steps : !strcmp(task.kind, "tree") ? tree : NULL;
+    void (*prepare)(void) = !strcmp(task.kind, "steps") ? steps
+                            : !strcmp(task.kind, "tree")  ? tree
+                            : !strcmp(task.kind, "attrs") ? attrs
+                                                          : NULL;
     if (prepare)
         prepare();
     return prepare;
