@@ -5,7 +5,7 @@ package simd
 import "unsafe"
 
 // Each hook gives whole vectors to a kernel, and returns how much it did: elements for the
-// shuffles, otherwise bytes. Kernels need a positive count.
+// shuffles, rows for rows, otherwise bytes. Kernels need a positive count.
 
 // A kernel cannot be interrupted, so it gets at most this many bytes or elements at a time, lest it
 // hold up the garbage collector and with it every goroutine.
@@ -30,6 +30,24 @@ func copyVector(dst, src []byte) int {
 		stream(&dst[at], &src[at], min(end-at, maxCall))
 	}
 	return end
+}
+
+func rowsVector(dst, src unsafe.Pointer, n, count, dstStep, srcStep int, large bool) int {
+	const shortest, longest, shortestStreamed, bytesAhead = 64, 4096, 512, 3072
+	kernel, ahead := copyRows, bytesAhead
+	switch {
+	case !hasVectors || n < shortest || count < 2:
+		return 0
+	case large && n >= shortestStreamed:
+		kernel, ahead = streamRows, bytesAhead/2
+	case n > longest:
+		return 0
+	}
+	most := max(maxCall/n, 1)
+	for i := 0; i < count; i += most {
+		kernel(unsafe.Add(dst, i*dstStep), unsafe.Add(src, i*srcStep), n, min(most, count-i), dstStep, srcStep, (ahead+n-1)/n)
+	}
+	return count
 }
 
 // reversals holds, by element size, the source of each of 16 bytes.
@@ -119,6 +137,9 @@ func sumWords(l *lanes, data *byte, n int)
 
 //go:noescape
 func stream(dst, src *byte, n int)
+
+func copyRows(dst, src unsafe.Pointer, n, count, dstStep, srcStep, ahead int)
+func streamRows(dst, src unsafe.Pointer, n, count, dstStep, srcStep, ahead int)
 
 func shuffle2(elements, planes *byte, count, stride int)
 func shuffle4(elements, planes *byte, count, stride int)

@@ -10,7 +10,7 @@ import (
 func TestCopyRowsTouchesOnlyItsRows(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
-		n, count := 1+r.IntN(300), 1+r.IntN(20)
+		n, count := 1+r.IntN(300<<r.IntN(5)), 1+r.IntN(20)
 		dstStep, srcStep := n+r.IntN(40), r.IntN(400)
 		src, got := make([]byte, count*srcStep+n), make([]byte, count*dstStep+1)
 		for i := range src {
@@ -20,7 +20,7 @@ func TestCopyRowsTouchesOnlyItsRows(t *testing.T) {
 		for i := range count {
 			copy(want[1+i*dstStep:][:n], src[i*srcStep:])
 		}
-		if CopyRows(unsafe.Pointer(&got[1]), unsafe.Pointer(&src[0]), n, count, dstStep, srcStep); !bytes.Equal(got, want) {
+		if CopyRows(unsafe.Pointer(&got[1]), unsafe.Pointer(&src[0]), n, count, dstStep, srcStep, r.IntN(2) == 0); !bytes.Equal(got, want) {
 			t.Fatalf("%d rows of %d bytes, %d and %d apart", count, n, dstStep, srcStep)
 		}
 	}

@@ -208,7 +208,7 @@ func copyBlocks(dst, src unsafe.Pointer, n, count, dstStep, srcStep int, stream 
 		copyAs[[16]byte](dst, src, count, dstStep, srcStep)
 	default:
 		if !stream || n < 32<<10 {
-			simd.CopyRows(dst, src, n, count, dstStep, srcStep)
+			simd.CopyRows(dst, src, n, count, dstStep, srcStep, stream)
 			return
 		}
 		for i := range count {
