@@ -20,17 +20,16 @@ func (h *handle) SetAttr(name string, value any) error {
 		if err := checkName(name); err != nil {
 			return err
 		}
-		a, err := arrayOf(value)
+		m, buffer, err := h.file.formOf(value)
 		if err != nil {
 			return err
 		}
-		data, digest, err := h.file.engine.Encode(a.t, a.buffer)
+		data, digest, err := h.file.encode(m, buffer)
 		if err != nil {
 			return err
 		}
-		c.digest = digestInts(uint64(digest)<<1|uint64(boolInt(a.space.Null)), a.space.Dims)
-		c.digestType(a.t)
-		return node.SetAttr(format.Attribute{Name: name, UTF8: !isASCII(name), Type: a.t, Space: a.space, Data: data})
+		c.digest = m.digest ^ digest
+		return node.SetAttrLike(&m.Template, name, !isASCII(name), data)
 	})
 }
 
@@ -54,29 +53,29 @@ type Attribute struct {
 
 var errReplaced = errs.New(fs.ErrNotExist, "the attribute was replaced or removed after it was looked up")
 
-func (h *handle) attribute(a *format.Attribute, drops int) Attribute {
-	public := Attribute{Name: a.Name, Type: a.Type, owner: h, data: a.Data, drops: drops}
-	if !a.Space.Null {
-		public.Shape = append([]int{}, a.Space.Dims...)
+// set makes a the attribute of an object that has stored data in that form.
+func (a *Attribute) set(owner *handle, form *format.Attribute, data []byte, drops int) {
+	a.Name, a.Type, a.owner, a.data, a.drops = form.Name, form.Type, owner, data, drops
+	if !form.Space.Null {
+		a.Shape = append([]int{}, form.Space.Dims...)
 	}
-	return public
 }
 
 func (h *handle) Attr(name string) (a Attribute, err error) {
-	err = h.view("read attribute", func(node *object.Node) (err error) {
-		a, err = h.findAttr(node, name)
-		return err
-	})
+	err = h.view("read attribute", func(node *object.Node) error { return a.find(h, node, name) })
 	return a, aboutAttr(name, err)
 }
 
-func (h *handle) findAttr(node *object.Node, name string) (Attribute, error) {
-	drops := h.file.graph.Drops()
-	stored, found, err := node.Attr(name)
-	if err == nil && !found {
+func (a *Attribute) find(owner *handle, node *object.Node, name string) error {
+	drops := owner.file.graph.Drops()
+	form, data, err := node.AttrApart(name)
+	if err == nil && form == nil {
 		err = errs.New(fs.ErrNotExist, "the attribute does not exist")
 	}
-	return h.attribute(&stored, drops), err
+	if form != nil {
+		a.set(owner, form, data, drops)
+	}
+	return err
 }
 
 // aboutAttr makes an error about an object name one of its attributes.
@@ -100,7 +99,11 @@ func (h *handle) Attrs(order Order) iter.Seq2[Attribute, error] {
 			yield(Attribute{}, err)
 			return
 		}
-		for i := 0; i < len(all) && yield(h.attribute(&all[i], drops), nil); i++ {
+		for i := range all {
+			var a Attribute
+			if a.set(h, &all[i], all[i].Data, drops); !yield(a, nil) {
+				return
+			}
 		}
 	}
 }
@@ -166,8 +169,8 @@ func ReadAttr[T any](o Object, name string) (value T, err error) {
 		h = a.owner
 	}
 	err = h.view("read attribute", func(node *object.Node) error {
-		a, err := h.findAttr(node, name)
-		if err != nil {
+		var a Attribute
+		if err := a.find(h, node, name); err != nil {
 			return err
 		}
 		return a.decodeInto(reflect.ValueOf(&value).Elem())

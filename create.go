@@ -59,12 +59,16 @@ func Sparse() DatasetOption { return func(o *datasetOptions) { o.sparse = true }
 // CreateDataset makes a dataset of elements of type t, and any of its parents that are missing.
 // An empty shape gives a scalar.
 func (g *Group) CreateDataset(path string, t dtype.Type, shape []int, opts ...DatasetOption) (d *Dataset, err error) {
-	err = g.create("create dataset", path, func(c *change, v vacancy) (err error) {
+	c := &change{op: "create dataset"}
+	err = g.create(c, path, func(v vacancy) (err error) {
 		o := datasetOptions{Spec: transfer.Spec{Type: t, Shape: shape}}
 		d, err = g.file.createDataset(c, v, o, opts)
 		return err
 	})
-	return d, err
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
 }
 
 // WriteDataset makes a dataset that holds value, which is as for SetAttr. All ranks give the same
@@ -74,25 +78,31 @@ func (g *Group) WriteDataset(path string, value any, opts ...DatasetOption) (d *
 		g.file.filling.RLock()
 		defer g.file.filling.RUnlock()
 	}
-	var a array
-	err = g.create("write dataset", path, func(c *change, v vacancy) (err error) {
-		if a, err = arrayOf(value); err != nil {
+	var pending array // the value, if it is yet to be written
+	c := &change{op: "write dataset"}
+	err = g.create(c, path, func(v vacancy) error {
+		f := g.file
+		m, buffer, err := f.formOf(value)
+		switch {
+		case err != nil:
 			return err
-		}
-		if len(opts) > 0 && (datasetOptions{}).with(opts).Virtual {
+		case len(opts) == 0 && f.comm.Size() == 1 && m.small():
+			d, err = f.createFilled(c, v, m, buffer)
+			return err
+		case len(opts) > 0 && (datasetOptions{}).with(opts).Virtual:
 			return errs.Invalid("a virtual dataset stores no value; use CreateDataset")
 		}
-		digest, err := g.file.engine.Rehearse(a.t, a.buffer)
+		pending = array{m.Type, m.Space, m.detach(buffer)}
+		digest, err := f.engine.Rehearse(m.Type, buffer)
 		if err != nil {
 			return err
 		}
 		c.digest = uint64(digest)
-		o := datasetOptions{Spec: transfer.Spec{Type: a.t, Shape: a.space.Dims, Null: a.space.Null}}
-		d, err = g.file.createDataset(c, v, o, opts)
+		d, err = f.createDataset(c, v, m.options(), opts)
 		return err
 	})
-	if err == nil && a.buffer.Len > 0 {
-		if err = d.writeOnce(a); err != nil {
+	if err == nil && pending.buffer.Len > 0 {
+		if err = d.writeOnce(pending); err != nil {
 			_ = g.Remove(path) // fails only if nothing more can be published
 		}
 	}
@@ -100,6 +110,10 @@ func (g *Group) WriteDataset(path string, value any, opts ...DatasetOption) (d *
 		return nil, err
 	}
 	return d, nil
+}
+
+func (m *form) options() datasetOptions {
+	return datasetOptions{Spec: transfer.Spec{Type: m.Type, Shape: m.Space.Dims, Null: m.Space.Null}}
 }
 
 func (f *file) createDataset(c *change, v vacancy, o datasetOptions, opts []DatasetOption) (*Dataset, error) {
@@ -118,7 +132,26 @@ func (f *file) createDataset(c *change, v vacancy, o datasetOptions, opts []Data
 	if err != nil {
 		return nil, err
 	}
-	return place{f, node}.dataset(c.path)
+	d := &Dataset{handle: f.handle(node, c.path)}
+	_, err = d.load(node)
+	return d, err
+}
+
+// createFilled is createDataset, and a write, for a lone rank's small value without options.
+func (f *file) createFilled(c *change, v vacancy, m *form, value transfer.Buffer) (*Dataset, error) {
+	elements, _, err := f.encode(m, value)
+	if err == nil && m.dataset == nil {
+		o := m.options()
+		m.dataset, err = f.describe(c, &o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	node, err := f.graph.NewFilledDataset(&m.Template, m.dataset, elements)
+	if err != nil {
+		return nil, err
+	}
+	return &Dataset{handle: f.handle(node, c.path), outline: m.dataset}, v.fill(format.Link{Addr: node.Addr()})
 }
 
 func (o datasetOptions) with(opts []DatasetOption) datasetOptions {

@@ -16,17 +16,32 @@ import (
 // Dataset is an array of elements of one type.
 type Dataset struct {
 	handle
-	state atomic.Pointer[transfer.Dataset]
+	state   atomic.Pointer[transfer.Dataset] // nil until needed, if opening it cannot fail
+	outline *object.Dataset                  // the description until then, but for the address
 }
 
 func (at place) dataset(path string) (*Dataset, error) {
-	state, err := at.file.engine.Open(at.node)
+	desc, err := at.node.Outline()
 	if err != nil {
 		return nil, err
 	}
-	d := &Dataset{handle: at.file.handle(at.node, path)}
-	d.state.Store(state)
+	d := &Dataset{handle: at.file.handle(at.node, path), outline: desc}
+	if !desc.Placed() || desc.Type.Size() > at.file.opts.limits.ElementBytes {
+		_, err = d.load(at.node)
+	}
+	if err != nil {
+		return nil, err
+	}
 	return d, nil
+}
+
+func (d *Dataset) load(node *object.Node) (*transfer.Dataset, error) {
+	state, err := d.file.engine.Open(node)
+	if err != nil {
+		return nil, err
+	}
+	d.state.Store(state)
+	return state, nil
 }
 
 // OpenDataset opens the dataset at path.
@@ -47,18 +62,14 @@ func (d *Dataset) current() (*transfer.Dataset, error) {
 		return nil, err
 	}
 	state := d.state.Load()
-	if state.Current() {
+	if state != nil && state.Current() {
 		return state, nil
 	}
 	node, err := d.ref.Node()
-	if err == nil {
-		state, err = d.file.engine.Open(node)
-	}
 	if err != nil {
 		return nil, err
 	}
-	d.state.Store(state)
-	return state, nil
+	return d.load(node)
 }
 
 // use runs a local call on the dataset.
@@ -80,13 +91,19 @@ func (d *Dataset) description() *object.Dataset {
 	if d == nil || d.file == nil {
 		return &object.Dataset{Space: format.Dataspace{Null: true}}
 	}
-	return d.state.Load().Description()
+	if state := d.state.Load(); state != nil {
+		return state.Description()
+	}
+	return d.outline
 }
 
 // Shape returns the current size of each dimension: none for a scalar, and nil for a null dataspace.
 func (d *Dataset) Shape() []int {
 	if d.description().Space.Null {
 		return nil
+	}
+	if d.state.Load() == nil { // contiguous, so its shape is fixed
+		return append([]int{}, d.outline.Space.Dims...)
 	}
 	d.file.gate.RLock()
 	defer d.file.gate.RUnlock()

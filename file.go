@@ -40,6 +40,7 @@ type file struct {
 	root   *Group
 
 	edits  sync.Mutex // orders the structural calls that hold gate shared
+	forms  forms
 	scales sync.Mutex // orders the calls that rewrite dimension scales; taken before gate
 	// filling is held shared while a dataset lacks the value that it was created with; taken before gate.
 	filling sync.RWMutex

@@ -28,23 +28,24 @@ func (g *Group) at(op, path string, fn func(place) error) error {
 }
 
 // create runs a structural call that puts a new link at path.
-func (g *Group) create(op, path string, fn func(*change, vacancy) error) error {
+func (g *Group) create(c *change, path string, fn func(vacancy) error) error {
 	if g == nil {
 		return errNoHandle
 	}
-	c := change{op: op, path: join(g.path, path)}
-	return g.edit(&c, func(node *object.Node) error {
+	c.path = join(g.path, path)
+	return g.edit(c, func(node *object.Node) error {
 		v, err := new(resolver).vacancy(place{g.file, node}, path)
 		if err != nil {
 			return err
 		}
-		return fn(&c, v)
+		return fn(v)
 	})
 }
 
 // CreateGroup makes a group, and any of its parents that are missing.
 func (g *Group) CreateGroup(path string) (made *Group, err error) {
-	err = g.create("create group", path, func(c *change, v vacancy) error {
+	c := &change{op: "create group"}
+	err = g.create(c, path, func(v vacancy) error {
 		node := g.file.graph.NewGroup()
 		made = &Group{g.file.handle(node, c.path)}
 		return v.fill(format.Link{Addr: node.Addr()})

@@ -129,7 +129,11 @@ func (h *handle) edit(c *change, fn func(*object.Node) error) error {
 }
 
 func digestText(digest uint64, text string) uint64 {
-	return digestInts(digest, []int{int(crc32.ChecksumIEEE(unsafe.Slice(unsafe.StringData(text), len(text))))})
+	return digestBytes(digest, unsafe.Slice(unsafe.StringData(text), len(text)))
+}
+
+func digestBytes(digest uint64, b []byte) uint64 {
+	return digestInts(digest, []int{int(crc32.ChecksumIEEE(b))})
 }
 
 // digestInts folds values into a digest, as FNV-1a would whole words.

@@ -113,7 +113,8 @@ func (g *Group) LinkExternal(file, target, path string) error {
 }
 
 func (g *Group) addPathLink(link format.Link, path string) error {
-	return g.create("link", path, func(c *change, v vacancy) error {
+	c := &change{op: "link"}
+	return g.create(c, path, func(v vacancy) error {
 		c.digest = digestText(digestText(0, link.File), link.Target)
 		both := link.File + link.Target
 		switch {
@@ -128,7 +129,8 @@ func (g *Group) addPathLink(link format.Link, path string) error {
 
 // LinkObject gives an object of the same file another name: a hard link at path.
 func (g *Group) LinkObject(target Object, path string) error {
-	return g.create("link", path, func(c *change, v vacancy) error {
+	c := &change{op: "link"}
+	return g.create(c, path, func(v vacancy) error {
 		h := handleOf(target)
 		if h == nil || h.file != g.file {
 			return errs.Invalid("a hard link's target must be an object of the same file")

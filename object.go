@@ -109,7 +109,8 @@ func (t *Datatype) Type() dtype.Type {
 
 // CommitType stores t under a name. Give the result to Committed for a dataset to share it.
 func (g *Group) CommitType(path string, t dtype.Type) (committed *Datatype, err error) {
-	err = g.create("commit type", path, func(c *change, v vacancy) error {
+	c := &change{op: "commit type"}
+	err = g.create(c, path, func(v vacancy) error {
 		if err := dtype.Validate(t); err != nil {
 			return err
 		}

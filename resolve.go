@@ -3,6 +3,7 @@ package h5
 import (
 	"io/fs"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
@@ -209,5 +210,10 @@ func named(link format.Link, name string) format.Link {
 }
 
 func isASCII(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r >= 0x80 })
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
 }

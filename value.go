@@ -27,8 +27,7 @@ type array struct {
 	buffer transfer.Buffer
 }
 
-func arrayOf(value any) (a array, err error) {
-	var v Value
+func valueOf(value any) (v Value) {
 	switch given := value.(type) {
 	case Value:
 		v = given
@@ -39,6 +38,11 @@ func arrayOf(value any) (a array, err error) {
 	default:
 		v.Data = value
 	}
+	return v
+}
+
+func arrayOf(value any) (a array, err error) {
+	v := valueOf(value)
 	if a.t = v.Type; a.t != nil {
 		if err := dtype.Validate(a.t); err != nil {
 			return a, err

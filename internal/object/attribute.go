@@ -10,12 +10,26 @@ import (
 )
 
 // decodeAttribute resolves shared parts. TypeRef stays set only for a committed datatype.
-func (n *Node) decodeAttribute(raw []byte) (format.Attribute, error) {
-	a, err := format.DecodeAttribute(raw, n.g.sizes)
-	if err == nil && (a.TypeRef != nil || a.SpaceRef != nil) {
-		a, err = n.g.resolveAttribute(a)
+func (n *Node) decodeAttribute(e *entry) (format.Attribute, error) {
+	return whole(n.decodeAttributeApart(e))
+}
+
+func (n *Node) decodeAttributeApart(e *entry) (*format.Attribute, []byte, error) {
+	a, data, err := n.g.forms.decode(e, n.g.sizes)
+	if err == nil && (a.TypeRef != nil || a.SpaceRef != nil) { // then a is the caller's own
+		a.Data = data
+		*a, err = n.g.resolveAttribute(*a)
+		data = a.Data
 	}
-	return a, n.wrap(err)
+	return a, data, n.wrap(err)
+}
+
+func whole(form *format.Attribute, data []byte, err error) (a format.Attribute, _ error) {
+	if form != nil {
+		a = *form
+		a.Data = data
+	}
+	return a, err
 }
 
 func (g *Graph) resolveAttribute(a format.Attribute) (format.Attribute, error) {
@@ -47,11 +61,26 @@ func (g *Graph) resolveAttribute(a format.Attribute) (format.Attribute, error) {
 // Attr returns the attribute of the given name, and whether there is one. Its TypeRef is set,
 // beside Type, if the type is a committed one.
 func (n *Node) Attr(name string) (a format.Attribute, found bool, err error) {
-	found, err = n.lookup(attributeTable, name, func(n *Node, raw []byte) (err error) {
-		a, err = n.decodeAttribute(raw)
-		return err
+	form, data, err := n.AttrApart(name)
+	a, err = whole(form, data, err)
+	return a, form != nil && err == nil, err
+}
+
+// AttrApart is Attr with the data apart from the rest, which is read-only, and nil if there is no such attribute.
+func (n *Node) AttrApart(name string) (form *format.Attribute, data []byte, err error) {
+	if n.few && n.frozen() {
+		if e := n.plainAttribute(name); e.raw != nil {
+			return n.decodeAttributeApart(&e)
+		}
+	}
+	form, err = view(n, func(n *Node) (form *format.Attribute, err error) {
+		e, err := n.read(attributeTable, name)
+		if err == nil && e.raw != nil {
+			form, data, err = n.decodeAttributeApart(&e)
+		}
+		return form, err
 	})
-	return a, found, err
+	return form, data, err
 }
 
 // Attrs lists the attributes.
@@ -77,31 +106,35 @@ func (n *Node) AttrNames(order Order) ([]string, error) {
 // Data. A TypeRef must name a committed datatype of this file.
 func (n *Node) SetAttr(a format.Attribute) error {
 	return n.edit(func(n *Node) error {
-		raw, err := n.g.encodeAttribute(&a)
+		raw, err := n.encodeAttribute(&a)
 		if err != nil {
 			return err
 		}
-		if n.disk.old && n.spot().compactOnly&partAttributes != 0 && len(raw) > maxMessage {
-			return needsRepack("the header at %#x has no way to hold an attribute of %d bytes", n.addr, len(raw))
-		}
-		var committed *Node
-		if a.TypeRef != nil {
-			if committed, err = n.g.committedType(a.TypeRef.Addr); err != nil {
-				return err
-			}
-		}
-		t, err := n.editable(attributeTable)
-		if err == nil && t.tracked && t.next >= lastAttrOrder {
-			err = n.wrap(t.recycleOrders(n.g))
-		}
-		if err != nil {
-			return err
-		}
-		return n.putAttribute(entry{name: a.Name, raw: raw}, committed)
+		return n.setAttribute(a.Name, raw, a.TypeRef)
 	})
 }
 
-func (g *Graph) encodeAttribute(a *format.Attribute) ([]byte, error) {
+func (n *Node) setAttribute(name string, raw []byte, typeRef *format.Shared) (err error) {
+	if n.disk.old && n.spot().compactOnly&partAttributes != 0 && len(raw) > maxMessage {
+		return needsRepack("the header at %#x has no way to hold an attribute of %d bytes", n.addr, len(raw))
+	}
+	var committed *Node
+	if typeRef != nil {
+		if committed, err = n.g.committedType(typeRef.Addr); err != nil {
+			return err
+		}
+	}
+	t, err := n.editable(attributeTable)
+	if err == nil && t.tracked && t.next >= lastAttrOrder {
+		err = n.wrap(t.recycleOrders(n.g))
+	}
+	if err != nil {
+		return err
+	}
+	return n.putAttribute(entry{name: name, raw: raw}, committed)
+}
+
+func (n *Node) encodeAttribute(a *format.Attribute) ([]byte, error) {
 	if a.Name == "" || hasNUL(a.Name) {
 		return nil, errs.Invalid("%q cannot be the name of an attribute", a.Name)
 	}
@@ -112,7 +145,7 @@ func (g *Graph) encodeAttribute(a *format.Attribute) ([]byte, error) {
 	if a.SpaceRef = nil; a.TypeRef != nil && a.TypeRef.InHeap {
 		a.TypeRef = nil
 	}
-	raw := g.keep(a.Append(g.scratch[:0]))
+	raw := n.g.keep(n.kind, a.Append(n.g.scratch[:0]))
 	if len(raw)-len(a.Data) > math.MaxUint16 {
 		return nil, fits("name and datatype of the attribute", len(raw)-len(a.Data))
 	}
@@ -133,7 +166,7 @@ func (t *table) recycleOrders(g *Graph) error {
 
 // putAttribute sets or, if e.raw is nil, removes an attribute of a table that is editable.
 func (n *Node) putAttribute(e entry, committed *Node) error {
-	t := &n.attrs
+	t := n.attrs
 	p, err := t.find(e.name)
 	var former *Node
 	switch {
@@ -152,7 +185,7 @@ func (n *Node) putAttribute(e entry, committed *Node) error {
 		e.order = t.next
 		t.next++
 	}
-	if err := n.dropValue(p.raw); err != nil {
+	if err := n.dropValue(&p.entry); err != nil {
 		return err
 	}
 	n.change()

@@ -88,6 +88,7 @@ func (c *commit) create(n *Node) error {
 	}
 	c.list = withCount(messages, n.count)
 	c.store.Write(n.addr, c.anchor(s.size, flags, nil, c.list))
+	c.freed = append(c.freed, n.disk.blocks...) // if it was written early
 	return nil
 }
 
@@ -102,7 +103,7 @@ func withCount(messages []message, count int) []message {
 func (c *commit) contents(n *Node, s spot) ([]message, uint8, error) {
 	list := c.list[:0]
 	c.infos = c.infos[:0]
-	relinked := n.links != nil && n.links.changed
+	relinked, reattributed := n.links != nil && n.links.changed, n.attrs != nil && n.attrs.changed
 	for _, m := range n.messages {
 		switch format.MessageType(m.kind) {
 		case format.MsgLink, format.MsgLinkInfo, format.MsgSymbolTable:
@@ -110,20 +111,20 @@ func (c *commit) contents(n *Node, s spot) ([]message, uint8, error) {
 				continue
 			}
 		case format.MsgAttribute, format.MsgAttributeInfo:
-			if n.attrs.changed {
+			if reattributed {
 				continue
 			}
 		}
 		list = append(list, m)
 	}
-	if !n.attrs.changed {
+	if !reattributed {
 		return upgrade(list, n, s), n.disk.flags & (headerTracksOrder | headerIndexesOrder), nil
 	}
 	var flags uint8
 	if n.attrs.tracked {
 		flags = headerTracksOrder
 	}
-	list, err := c.appendTable(list, &n.attrs, s)
+	list, err := c.appendTable(list, n.attrs, s)
 	return list, flags, err
 }
 
@@ -199,11 +200,9 @@ func (c *commit) storeTable(t *table, compactOnly bool) (format.LinkInfo, []entr
 			return noStorage, nil, err
 		}
 	}
-	size, live := 0, t.entries[:0]
-	for _, e := range t.entries {
-		if e.raw != nil {
-			size, live = size+len(e.raw), append(live, e)
-		}
+	size, live := 0, withoutRemoved(t.entries)
+	for i := range live {
+		size += len(live[i].raw)
 	}
 	t.entries, t.index = live, nil
 	sortEntries(live, ByCreation, true)
@@ -297,7 +296,7 @@ func (p *publisher) edit(count int) {
 
 // replace queues the flip to p.messages.
 func (p *publisher) replace(step store.Step, count int) {
-	h, messages := &p.n.disk, p.messages
+	h, messages := p.n.disk, p.messages
 	if p.old = p.old && p.spot.split > 0; !p.old {
 		messages = withCount(slices.Clone(messages), count)
 	}

@@ -128,7 +128,7 @@ func (n *Node) held() (addrs []int, failure error) {
 	attributes, err := n.readAll(attributeTable, ByCreation)
 	note(err)
 	for _, e := range attributes {
-		note(n.dropValue(e.raw))
+		note(n.dropValue(&e))
 		if addr := n.g.attributeType(e.raw); addr != 0 {
 			addrs = append(addrs, addr)
 		}

@@ -31,9 +31,16 @@ type ExternalFile struct {
 	Offset, Size int // Size may be format.Unlimited
 }
 
+// Placed reports whether the elements have their one block of this file.
+func (d *Dataset) Placed() bool { return isPlaced(&d.Layout) && len(d.External) == 0 }
+
+func isPlaced(l *format.Layout) bool {
+	return l.Class == format.Contiguous && l.Addr != format.Undefined
+}
+
 // Dataset returns the description of a dataset.
 func (n *Node) Dataset() (*Dataset, error) {
-	if d := n.dataset.Load(); d != nil && !n.stale.Load() {
+	if d := n.dataset.Load(); d != nil && !n.outdated() {
 		return d, nil
 	}
 	return view(n, (*Node).description)
@@ -104,13 +111,11 @@ func (g *Graph) externalNames(m format.ExternalFiles) ([]ExternalFile, error) {
 func (g *Graph) NewDataset(d *Dataset) *Node {
 	g.beginEdit()
 	defer g.endEdit()
-	n := g.newNode(KindDataset, 4+min(len(d.Filters), 1))
+	n := g.newDataset()
+	n.placed = d.Placed()
 	n.dataset.Store(d)
 	add := func(what string, t format.MessageType, flags uint8, encoded []byte) {
-		n.messages = append(n.messages, message{kind: uint16(t), flags: flags, data: g.keep(encoded)})
-		if len(encoded) > maxMessage {
-			n.refusal = fits(what, len(encoded))
-		}
+		n.describe(what, t, flags, g.keep(KindDataset, encoded))
 	}
 	add("dataspace", format.MsgDataspace, 0, d.Space.Append(g.scratch[:0]))
 	if d.TypeAddr == 0 {
@@ -130,6 +135,20 @@ func (g *Graph) NewDataset(d *Dataset) *Node {
 		add("list of external files", format.MsgExternalFiles, flagConstant, externalMessage(d.External, 0).Append(g.scratch[:0]))
 	}
 	return n
+}
+
+func (g *Graph) newDataset() *Node {
+	const usualMessages = 4
+	g.writeEarly()
+	return g.newNode(KindDataset, usualMessages)
+}
+
+// describe gives a fresh dataset a message, and keeps data.
+func (n *Node) describe(what string, t format.MessageType, flags uint8, data []byte) {
+	n.messages = append(n.messages, message{kind: uint16(t), flags: flags, data: data})
+	if len(data) > maxMessage {
+		n.refusal = fits(what, len(data))
+	}
 }
 
 // externalMessage lists files whose names lie in a local heap as externalHeap lays them out.
@@ -159,13 +178,13 @@ func (n *Node) SetDataset(d *Dataset) error {
 		if err = cmp.Or(err, n.allow(partDescription)); err != nil {
 			return err
 		}
-		if d.TypeAddr != old.TypeAddr || d.Type != old.Type && !dtype.Equal(d.Type, old.Type) ||
+		if d.TypeAddr != old.TypeAddr || !storedAlike(d.Type, old.Type) ||
 			!slices.Equal(d.External, old.External) || len(d.Space.Dims) != len(old.Space.Dims) ||
 			len(d.Filters)+len(old.Filters) > 0 && !reflect.DeepEqual(d.Filters, old.Filters) {
 			return errs.Invalid("the type, rank, filters and external files of a dataset cannot change")
 		}
 		g := n.g
-		layout := g.keep(d.Layout.Append(g.scratch[:0]))
+		layout := g.keep(KindDataset, d.Layout.Append(g.scratch[:0]))
 		if err := cmp.Or(fits("compact data", len(layout)), fits("fill value", len(d.Fill.Value)+8)); err != nil {
 			return err
 		}
@@ -182,9 +201,15 @@ func (n *Node) SetDataset(d *Dataset) error {
 			n.drop(format.MsgOldFillValue)
 		}
 		n.pin()
+		n.placed = d.Placed()
 		n.dataset.Store(d)
 		return nil
 	})
+}
+
+// storedAlike holds for a type and what is read back of it.
+func storedAlike(a, b dtype.Type) bool {
+	return dtype.Equal(a, b) || bytes.Equal(format.AppendDatatype(nil, a), format.AppendDatatype(nil, b))
 }
 
 // update is set, but leaves the header alone if it already has that message.

@@ -1,8 +1,8 @@
 // Package object is the graph of groups, datasets and committed datatypes in a file: their headers,
 // links and attributes, the edits made to them, and the publishing of those edits.
 //
-// A Node is a header on disk plus pending edits. Edits touch no storage but AllocAnchor and give the
-// same result on every rank. Whatever could make an edit impossible is found when it is made, so
+// A Node is a header on disk plus pending edits. Among several ranks, edits touch no storage but
+// AllocAnchor, and give the same result on each. Whatever could make an edit impossible is found when it is made, so
 // Commit fails only if the storage does. Section numbers refer to the HDF5 File Format
 // Specification, version 4.0.
 package object
@@ -26,20 +26,21 @@ const cacheBytes, mappedCacheBytes = 32 << 20, 512 << 10
 
 // Graph holds the objects of one open file on one rank. It is safe for concurrent use.
 type Graph struct {
-	store *store.Store
-	sizes format.Sizes
+	store    *store.Store
+	sizes    format.Sizes
+	readOnly bool
 
 	// mu is held shared to read any node, and exclusively to edit one.
 	mu       sync.RWMutex
-	editing  bool        // suspends eviction, so that an edit's nodes stay current
-	dirty    []*Node     // in the order of their first edit
-	dead     []*Node     // datasets that Removed has yet to report
-	removals int         // objects that have died so far
-	removed  map[int]int // by address, the value of removals after the last death there
-	bytes    slab[byte]
+	editing  bool                         // suspends eviction, so that an edit's nodes stay current
+	dirty    []*Node                      // in the order of their first edit
+	dead     []*Node                      // datasets that Removed has yet to report
+	removals int                          // objects that have died so far
+	removed  map[int]int                  // by address, the value of removals after the last death there
+	bytes    [KindDatatype + 1]slab[byte] // by the kind of their owner, since datasets may be forgotten sooner
 	messages slab[message]
 	entries  slab[entry]
-	fresh    slab[Node]
+	early    earlyWriter
 	scratch  []byte
 
 	extension *Node          // the superblock extension, if it is to be rewritten
@@ -52,14 +53,18 @@ type Graph struct {
 	weight     int     // of loaded
 	cacheLimit int
 
-	shared sharedHeaps
+	resets   atomic.Uint32
+	shared   sharedHeaps
+	forms    attributeForms
+	outlines outlines
+	lastSize atomic.Int32 // of a header read
 }
 
 type extent struct{ addr, size int }
 
 // NewGraph returns the objects of s.
 func NewGraph(s *store.Store) *Graph {
-	g := &Graph{store: s, sizes: s.Sizes(), nodes: map[int]*Node{}, cacheLimit: cacheBytes}
+	g := &Graph{store: s, sizes: s.Sizes(), readOnly: !s.Writable(), nodes: map[int]*Node{}, cacheLimit: cacheBytes}
 	if s.Mapped() {
 		g.cacheLimit = mappedCacheBytes
 	}
@@ -81,7 +86,17 @@ func (g *Graph) rootAddr() int { return g.store.Superblock().Root }
 var errRemoved = errs.New(fs.ErrNotExist, "object was removed")
 
 // node needs g.mu, in either mode.
-func (g *Graph) node(addr int) (*Node, error) {
+func (g *Graph) node(addr int) (*Node, error) { return g.fetch(addr, true) }
+
+// Passing is Node for a caller that comes by each object once. It leaves a dataset out of the cache
+// if that is cheap to read again, and nothing can edit it.
+func (g *Graph) Passing(addr int) (*Node, error) {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.fetch(addr, g.store.Writable() || !g.store.Mapped())
+}
+
+func (g *Graph) fetch(addr int, cacheDataset bool) (*Node, error) {
 	g.cacheMu.Lock()
 	n := g.nodes[addr]
 	g.cacheMu.Unlock()
@@ -93,18 +108,41 @@ func (g *Graph) node(addr int) (*Node, error) {
 		n.use()
 		return n, nil
 	}
-	n = &Node{g: g, addr: addr, born: g.removals}
-	if err := n.disk.load(g.store, addr); err != nil {
+	both := new(struct {
+		Node
+		header
+	})
+	n = &both.Node
+	n.g, n.addr, n.born, n.resets, n.disk = g, addr, g.removals, g.resets.Load(), &both.header
+	if err := n.disk.load(g.store, addr, g.guessSize(addr)); err != nil {
 		return nil, n.wrap(err)
+	}
+	if size := int32(min(len(n.disk.first), store.SectorSize)); size != g.lastSize.Load() {
+		g.lastSize.Store(size)
 	}
 	n.messages, n.count, n.kind = n.disk.messages, n.disk.count, classify(n.disk.messages)
 	if g.store.Writable() {
+		n.fresh = g.early.written.Has(addr)
 		if err := n.findTail(); err != nil {
 			return nil, n.wrap(err)
 		}
 	}
-	n.few = n.hasFewAttributes()
+	if n.few = n.hasFewAttributes(); !cacheDataset && n.kind == KindDataset {
+		return n, nil
+	}
 	return g.remember(n), nil
+}
+
+// guessSize returns how much to read of a header whose size is not known yet.
+func (g *Graph) guessSize(addr int) int {
+	const longestPrefix = 64
+	switch {
+	case addr%store.AnchorSize == 0:
+		return store.AnchorSize
+	case g.store.Mapped(): // a second read costs less than a guess that is too large
+		return max(int(g.lastSize.Load()), longestPrefix)
+	}
+	return store.SectorSize // covers most headers that libhdf5 writes
 }
 
 // remember caches n, unless another goroutine loaded the object first, and returns the one to use.
@@ -169,16 +207,13 @@ func (g *Graph) Reset() {
 	g.beginEdit()
 	defer g.endEdit()
 	g.sweep()
-	for _, list := range [][]*Node{g.dirty, g.loaded} {
-		for _, n := range list {
-			if n.dirty { // handles keep their node, which should not keep the edits
-				n.messages, n.links, n.attrs, n.holds = nil, nil, table{}, nil
-			}
-			n.stale.Store(true)
-		}
+	g.resets.Add(1)
+	for _, n := range g.dirty {
+		n.shed()
 	}
 	g.dirty, g.dead, g.loaded, g.weight, g.extension, g.dropped = nil, nil, nil, 0, nil, nil
-	g.bytes, g.messages, g.entries, g.fresh = slab[byte]{}, slab[message]{}, slab[entry]{}, slab[Node]{}
+	g.messages, g.entries, g.early = slab[message]{}, slab[entry]{}, earlyWriter{}
+	clear(g.bytes[:])
 	g.nodes = map[int]*Node{}
 	g.shared.heaps = nil
 }
@@ -203,7 +238,7 @@ func (r *Ref) Addr() int { return r.addr }
 
 // Node returns the object, or fs.ErrNotExist if it was removed.
 func (r *Ref) Node() (*Node, error) {
-	if n := (*Node)(atomic.LoadPointer(&r.node)); n != nil && !n.stale.Load() {
+	if n := (*Node)(atomic.LoadPointer(&r.node)); n != nil && !n.outdated() {
 		return n, nil
 	}
 	return r.reload()
@@ -239,15 +274,15 @@ func (s *slab[T]) take(n int) []T {
 	return taken
 }
 
-// keep returns a lasting copy of b, which was appended to g.scratch[:0].
-func (g *Graph) keep(b []byte) []byte {
+// keep returns a lasting copy, for an object of some kind, of b, which was appended to g.scratch[:0].
+func (g *Graph) keep(owner Kind, b []byte) []byte {
 	const largestScratch = 64 << 10
 	if len(b) > largestScratch {
 		g.scratch = nil
 		return slices.Clip(b)
 	}
 	g.scratch = b[:0]
-	kept := g.bytes.take(len(b))
+	kept := g.bytes[owner].take(len(b))
 	copy(kept, b)
 	return kept
 }

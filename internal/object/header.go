@@ -131,12 +131,12 @@ func (h *header) weight() int {
 
 // load reads the header at addr. A live writer's flip can tear a read, so a damaged header is read
 // again for as long as its bytes keep changing.
-func (h *header) load(s *store.Store, addr int) error {
+func (h *header) load(s *store.Store, addr, guess int) error {
 	const patience = 1000
 	var last []byte
 	for try := 0; ; try++ {
 		*h = header{}
-		err := h.read(s, addr)
+		err := h.read(s, addr, guess)
 		if err == nil || !errors.Is(err, errs.ErrCorrupt) || bytes.Equal(h.first, last) || try == patience {
 			return err
 		}
@@ -144,11 +144,7 @@ func (h *header) load(s *store.Store, addr int) error {
 	}
 }
 
-func (h *header) read(s *store.Store, addr int) (err error) {
-	guess := store.SectorSize // covers most headers that libhdf5 writes
-	if addr%store.AnchorSize == 0 {
-		guess = store.AnchorSize
-	}
+func (h *header) read(s *store.Store, addr, guess int) (err error) {
 	if h.first, err = s.ReadUpTo(addr, guess); err != nil {
 		return err
 	}

@@ -22,20 +22,23 @@ func linkOrder(raw []byte) int {
 }
 
 // decodeLink needs the link table to be loaded.
-func (n *Node) decodeLink(raw []byte) (format.Link, error) {
+func (n *Node) decodeLink(e *entry) (format.Link, error) {
 	sizes := n.g.sizes
 	if _, encodedHere := n.links.base.(*symbols); encodedHere {
 		sizes = format.Native
 	}
-	l, err := format.DecodeLink(raw, sizes)
+	l, err := format.DecodeLink(e.raw, sizes)
 	return l, n.wrap(err)
 }
 
 // Lookup returns a group's link of the given name, and whether there is one.
 func (n *Node) Lookup(name string) (l format.Link, found bool, err error) {
-	found, err = n.lookup(linkTable, name, func(n *Node, raw []byte) (err error) {
-		l, err = n.decodeLink(raw)
-		return err
+	found, err = view(n, func(n *Node) (bool, error) {
+		e, err := n.read(linkTable, name)
+		if err == nil && e.raw != nil {
+			l, err = n.decodeLink(&e)
+		}
+		return err == nil && e.raw != nil, err
 	})
 	return l, found, err
 }
@@ -43,6 +46,30 @@ func (n *Node) Lookup(name string) (l format.Link, found bool, err error) {
 // Links lists a group.
 func (n *Node) Links(order Order) ([]format.Link, error) {
 	return view(n, func(n *Node) ([]format.Link, error) { return decodeAll(n, linkTable, order, (*Node).decodeLink) })
+}
+
+// Member is a hard link.
+type Member struct {
+	Name string
+	Addr int
+}
+
+// Members lists a group's hard links by name.
+func (n *Node) Members() ([]Member, error) {
+	return view(n, func(n *Node) ([]Member, error) {
+		all, err := n.readAll(linkTable, ByName)
+		members := make([]Member, 0, len(all))
+		for i := 0; i < len(all) && err == nil; i++ {
+			var l format.Link
+			if l, err = n.decodeLink(&all[i]); err == nil && l.Kind == format.Hard {
+				members = append(members, Member{all[i].name, l.Addr})
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		return members, nil
+	})
 }
 
 // AddLink adds a link to a group, last in creation order. If its name is taken, that is fs.ErrExist.
@@ -105,7 +132,7 @@ func (n *Node) putLink(p place, l *format.Link, target *Node) {
 	t, g := n.links, n.g
 	n.change()
 	l.Order, l.HasOrder = t.next, t.tracked
-	t.put(g, p, entry{name: l.Name, raw: g.keep(l.Append(g.scratch[:0])), order: t.next})
+	t.put(g, p, entry{name: l.Name, raw: g.keep(KindGroup, l.Append(g.scratch[:0])), order: t.next})
 	t.next++
 	if target != nil {
 		n.hold(target, 1)
@@ -141,7 +168,7 @@ func (n *Node) prepareRemoval(name string) (p place, l format.Link, err error) {
 	if p.raw == nil {
 		return p, l, errs.New(fs.ErrNotExist, "%q does not exist", name)
 	}
-	l, err = n.decodeLink(p.raw)
+	l, err = n.decodeLink(&p.entry)
 	return p, l, err
 }
 

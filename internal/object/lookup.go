@@ -1,6 +1,10 @@
 package object
 
-import "github.com/h5/h5/internal/format"
+import (
+	"encoding/binary"
+
+	"github.com/h5/h5/internal/format"
+)
 
 // inHeader reports whether a table is an unedited object's handful of attributes. They are read
 // straight from its header, which spares most objects a table.
@@ -24,6 +28,28 @@ func (n *Node) eachInHeader(fn func(entry) bool) error {
 		}
 	}
 	return nil
+}
+
+// plainAttribute returns the one among them of a name, or nil raw if there is none or any part of it is shared.
+func (n *Node) plainAttribute(name string) entry {
+	for i := range n.disk.messages {
+		if m := &n.disk.messages[i]; m.is(format.MsgAttribute) && m.flags&flagShared == 0 && isPlainAttribute(m.data, name) {
+			return entry{name: name, raw: m.data}
+		}
+	}
+	return entry{}
+}
+
+// isPlainAttribute reports whether an attribute message (IV.A.2.m) has a name, and no flags.
+func isPlainAttribute(raw []byte, name string) bool {
+	const fixed = 8
+	if len(raw) <= fixed+len(name) || raw[1] != 0 || int(binary.LittleEndian.Uint16(raw[2:])) != len(name)+1 {
+		return false
+	}
+	if raw[0] == 3 { // the character set
+		raw = raw[1:]
+	}
+	return string(raw[fixed:][:len(name)]) == name && !hasNUL(name)
 }
 
 // read returns the entry of a name, with nil raw if there is none.
@@ -58,19 +84,8 @@ func (n *Node) readAll(kind *tableKind, order Order) ([]entry, error) {
 	return all, n.wrap(err)
 }
 
-// lookup decodes the entry of a name, if there is one.
-func (n *Node) lookup(kind *tableKind, name string, decode func(*Node, []byte) error) (found bool, err error) {
-	return view(n, func(n *Node) (bool, error) {
-		e, err := n.read(kind, name)
-		if err == nil && e.raw != nil {
-			err = decode(n, e.raw)
-		}
-		return err == nil && e.raw != nil, err
-	})
-}
-
 // decodeAll needs g.mu.
-func decodeAll[T any](n *Node, kind *tableKind, order Order, decode func(*Node, []byte) (T, error)) ([]T, error) {
+func decodeAll[T any](n *Node, kind *tableKind, order Order, decode func(*Node, *entry) (T, error)) ([]T, error) {
 	all := make([]entry, 0, maxCompact)
 	var err error
 	if n.inHeader(kind) {
@@ -87,7 +102,7 @@ func decodeAll[T any](n *Node, kind *tableKind, order Order, decode func(*Node, 
 	}
 	values := make([]T, len(all))
 	for i := range all {
-		if values[i], err = decode(n, all[i].raw); err != nil {
+		if values[i], err = decode(n, &all[i]); err != nil {
 			return nil, err
 		}
 	}

@@ -48,7 +48,8 @@ type Node struct {
 	addr    int
 	born    int // g.removals when the node was made
 	dataset atomic.Pointer[Dataset]
-	stale   atomic.Bool // evicted, reset or dead
+	resets  uint32      // g.resets when the node was made
+	stale   atomic.Bool // evicted, written early or dead
 	used    atomic.Bool // since the last attempt to evict it
 	kind    Kind
 
@@ -56,9 +57,10 @@ type Node struct {
 	dirty  bool // in g.dirty
 	edited bool // more than the count differs from the disk
 	dead   bool
+	placed bool // as Dataset.Placed, of a dataset that was made or changed
 	few    bool // the header on disk holds a handful of attributes, and there are no others
 
-	disk     header
+	disk     *header
 	tail     int32     // if not 0, the header has to be unpinned, and this is where its continuation goes
 	messages []message // those on disk, but for changes to a dataset's description
 	count    int       // hard links to the object, and users of a committed datatype
@@ -70,8 +72,8 @@ type Node struct {
 
 	// mu lets readers, who share g.mu, load and search the tables.
 	mu    sync.Mutex
-	links *table
-	attrs table
+	links *table // nil until needed
+	attrs *table
 }
 
 // Addr returns the address of the object's header.
@@ -89,9 +91,21 @@ func (n *Node) use() {
 	}
 }
 
+// outdated reports whether the graph no longer stands by n.
+func (n *Node) outdated() bool { return n.stale.Load() || n.resets != n.g.resets.Load() }
+
+// frozen reports whether n is current and nothing can edit it, so that it can be read without g.mu.
+func (n *Node) frozen() bool { return n.g.readOnly && !n.outdated() }
+
+// shed ends a node whose edits have been written. Handles keep the node, which should not keep those.
+func (n *Node) shed() {
+	n.messages, n.links, n.attrs, n.holds = nil, nil, nil, nil
+	n.stale.Store(true)
+}
+
 // live returns n or the node that has taken its place. It needs g.mu.
 func (n *Node) live() (*Node, error) {
-	if n.stale.Load() {
+	if n.outdated() {
 		return n.g.current(n.addr, n.born)
 	}
 	n.use()
@@ -215,12 +229,19 @@ func (n *Node) drop(t format.MessageType) {
 	n.messages = slices.DeleteFunc(n.messages, func(m message) bool { return m.is(t) })
 }
 
+// unwritten stands for the header of every node that is not in the file.
+var unwritten header
+
 // newNode needs the graph to itself.
 func (g *Graph) newNode(kind Kind, messages int) *Node {
-	n := &g.fresh.take(1)[0]
-	n.g, n.addr, n.born, n.kind = g, g.store.AllocAnchor(), g.removals, kind
-	n.fresh, n.edited, n.messages = true, true, g.messages.take(messages)[:0]
-	n.attrs = table{kind: attributeTable, tracked: true, owned: true, changed: true}
+	n := &Node{g: g, addr: g.store.AllocAnchor(), born: g.removals, resets: g.resets.Load(), kind: kind, fresh: true, edited: true, disk: &unwritten}
+	if kind == KindDataset {
+		n.messages, n.attrs = g.early.spare()
+	}
+	if n.attrs == nil {
+		n.messages, n.attrs = g.messages.take(messages)[:0], new(table)
+	}
+	*n.attrs = table{kind: attributeTable, entries: n.attrs.entries, tracked: true, owned: true, changed: true}
 	n.pin()
 	g.nodes[n.addr] = n
 	return n
@@ -240,7 +261,7 @@ func (g *Graph) NewDatatype(t dtype.Type) *Node {
 	g.beginEdit()
 	defer g.endEdit()
 	n := g.newNode(KindDatatype, 1)
-	encoded := g.keep(format.AppendDatatype(g.scratch[:0], t))
+	encoded := g.keep(KindDatatype, format.AppendDatatype(g.scratch[:0], t))
 	n.set(format.MsgDatatype, flagConstant|flagUnshareable, encoded)
 	n.refusal = fits("datatype", len(encoded))
 	return n

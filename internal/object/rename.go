@@ -44,7 +44,7 @@ func (p *publisher) bridge(messages []message, count int) error {
 		leaving[target.addr] = -delta
 	}
 	for _, e := range slices.Backward(final.departed) {
-		l, err := n.decodeLink(e.raw)
+		l, err := n.decodeLink(&e)
 		if err != nil {
 			return err
 		}

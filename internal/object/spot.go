@@ -52,7 +52,7 @@ func (n *Node) spot() spot {
 	if n.fresh {
 		return s
 	}
-	h := &n.disk
+	h := n.disk
 	room := n.room()
 	s.size = min(s.size, room, len(h.first))
 	switch {
@@ -87,7 +87,7 @@ func (h *header) splitAt(room, pinnedEnd int) spot {
 }
 
 func (n *Node) splitSpot(room int) spot {
-	h := &n.disk
+	h := n.disk
 	s := h.splitAt(room, int(h.start))
 	rest, padded := h.body(), false
 	for s.pinnedEnd < room && len(rest) >= h.overhead() {

@@ -198,7 +198,7 @@ func (c *commit) appendSymbols(list []message, n *Node, t *table) ([]message, er
 		child := symbolChild{addr: c.store.Alloc(cap(b))}
 		b = format.AppendUint(append(b, symbolNodeStart+"\x00"...), len(some), 2)
 		for _, e := range some {
-			l, err := n.decodeLink(e.raw)
+			l, err := n.decodeLink(&e)
 			if err != nil {
 				return nil, err
 			}

@@ -70,12 +70,12 @@ type base interface {
 
 // table holds the links or the attributes of one object.
 type table struct {
-	kind     *tableKind // nil until loaded
+	kind     *tableKind
 	base     base
-	entries  []entry        // all there are, or, over a base that is not absorbed, the edits
-	index    map[string]int // into entries, once there are many
-	departed []entry        // published links that were removed
-	next     int            // creation order
+	entries  []entry   // all there are, or, over a base that is not absorbed, the edits
+	index    nameIndex // into entries, once there are many
+	departed []entry   // published links that were removed
+	next     int       // creation order
 	tracked  bool
 	absorbed bool // entries has taken in the base
 	owned    bool // ready for edits
@@ -102,23 +102,21 @@ func (g *Graph) parse(kind *tableKind, m *message) (entry, error) {
 
 // table returns the loaded table of a kind. It needs n.mu, or the graph to itself.
 func (n *Node) table(kind *tableKind) (*table, error) {
-	t := &n.attrs
+	slot := &n.attrs
 	if kind == linkTable {
 		if err := n.expect(KindGroup); err != nil {
 			return nil, err
 		}
-		if n.links == nil {
-			n.links = new(table)
-		}
-		t = n.links
+		slot = &n.links
 	}
-	if t.kind == nil {
+	if *slot == nil {
+		t := new(table)
 		if err := t.load(n, kind); err != nil {
-			*t = table{}
 			return nil, n.wrap(err)
 		}
+		*slot = t
 	}
-	return t, nil
+	return *slot, nil
 }
 
 func (t *table) load(n *Node, kind *tableKind) (err error) {
@@ -186,16 +184,10 @@ func (t *table) layered() bool { return t.base != nil && !t.absorbed }
 func (t *table) position(name string) int {
 	const searchable = 16
 	if t.index == nil && len(t.entries) > searchable {
-		t.index = make(map[string]int, 4*len(t.entries))
-		for i, e := range slices.Backward(t.entries) {
-			t.index[e.name] = i
-		}
+		t.index = indexOf(t.entries)
 	}
 	if t.index != nil {
-		if i, ok := t.index[name]; ok {
-			return i
-		}
-		return -1
+		return t.index.find(t.entries, name)
 	}
 	for i := range t.entries {
 		if t.entries[i].name == name {
@@ -236,7 +228,7 @@ func (t *table) put(g *Graph, p place, e entry) {
 		t.entries = slices.Grow(t.entries, 2*len(t.entries)) // append alone grows a long slice slowly
 	}
 	if t.index != nil {
-		t.index[e.name] = len(t.entries)
+		t.index = t.index.add(e.name, len(t.entries))
 	}
 	t.entries = append(t.entries, e)
 }
@@ -261,15 +253,29 @@ func (t *table) list(order Order) (all []entry, err error) {
 	return all, nil
 }
 
+// withoutRemoved works in place.
+func withoutRemoved(entries []entry) []entry {
+	for i := range entries {
+		if entries[i].raw == nil {
+			return slices.DeleteFunc(entries, func(e entry) bool { return e.raw == nil })
+		}
+	}
+	return entries
+}
+
 func byName(a, b entry) int  { return strings.Compare(a.name, b.name) }
 func byOrder(a, b entry) int { return cmp.Compare(a.order, b.order) }
 
 func sortEntries(all []entry, order Order, numbered bool) {
-	switch {
-	case order == ByName:
-		slices.SortFunc(all, byName)
-	case numbered && !slices.IsSortedFunc(all, byOrder):
-		slices.SortStableFunc(all, byOrder)
+	for i := 1; i < len(all); i++ { // most lists are in order already
+		switch a, b := &all[i-1], &all[i]; {
+		case order == ByName && a.name > b.name:
+			slices.SortFunc(all, byName)
+			return
+		case order == ByCreation && numbered && a.order > b.order:
+			slices.SortStableFunc(all, byOrder)
+			return
+		}
 	}
 }
 
@@ -327,7 +333,7 @@ func (t *table) renumber(g *Graph) error {
 				return err
 			}
 			l.Order, l.HasOrder = i, t.tracked
-			e.raw = g.keep(l.Append(g.scratch[:0]))
+			e.raw = g.keep(KindGroup, l.Append(g.scratch[:0]))
 		}
 	}
 	t.next = len(t.entries)

@@ -35,7 +35,7 @@ func (h *header) tailSize() int {
 
 // findTail sets n.tail, if the header needs unpinning and allows it.
 func (n *Node) findTail() error {
-	h, room := &n.disk, n.room()
+	h, room := n.disk, n.room()
 	if room >= len(h.first) || room < int(h.start)+h.overhead() || n.g.sizes != format.Native {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (n *Node) findTail() error {
 // use, if it starts where the header ends.
 func (n *Node) adjacentRoot() (root []byte, used int, err error) {
 	const empty, perEntry = 32, 16 // the head with the first key; a child with a key
-	h, super := &n.disk, n.g.store.Superblock()
+	h, super := n.disk, n.g.store.Superblock()
 	m, addr := find(h.messages, format.MsgSymbolTable), n.addr+len(h.first)
 	if m == nil || !h.old || len(h.first)%8 != 0 || super.Version >= 2 || n.addr == super.Root ||
 		!bytes.HasPrefix(m.data, format.AppendUint(nil, addr, 8)) {
@@ -81,7 +81,7 @@ func (n *Node) adjacentRoot() (root []byte, used int, err error) {
 
 // unpin queues the two flips, and makes n.disk.first the header that they leave.
 func (p *publisher) unpin() {
-	h, room, tail := &p.n.disk, p.spot.split, int(p.n.tail)
+	h, room, tail := p.n.disk, p.spot.split, int(p.n.tail)
 	var cleared []byte
 	if tail < len(h.first) {
 		cleared = p.clear()
@@ -120,7 +120,7 @@ func (p *publisher) unpin() {
 
 // clear returns the first chunk, without a checksum, after all that is not pinned has moved out.
 func (p *publisher) clear() []byte {
-	h := &p.n.disk
+	h := p.n.disk
 	pinnedEnd, end := int(p.n.tail)-2*h.overhead()-continuationSize, int(h.start)+len(h.body())
 	var moved []message
 	for rest := h.first[pinnedEnd:end]; len(rest) >= h.overhead(); {

@@ -18,11 +18,11 @@ type droppedValue struct {
 
 // dropValue notes the end of an encoded attribute, if there is one. Values with references are left
 // out, since programs copy those, and so share the heap objects behind them.
-func (n *Node) dropValue(raw []byte) error {
-	if raw == nil {
+func (n *Node) dropValue(e *entry) error {
+	if e.raw == nil {
 		return nil
 	}
-	a, err := n.decodeAttribute(raw)
+	a, err := n.decodeAttribute(e)
 	if storageFailed(err) {
 		return err
 	}

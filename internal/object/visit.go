@@ -18,7 +18,7 @@ func (n *Node) Visit(fn store.Visit) error {
 }
 
 func (n *Node) visit(fn store.Visit, symbolTables bool) error {
-	if n.fresh {
+	if !n.stored() {
 		fn("object header", n.addr, store.AnchorSize)
 		return nil
 	}

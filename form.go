@@ -1,0 +1,128 @@
+package h5
+
+import (
+	"reflect"
+
+	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/convert"
+	"github.com/h5/h5/internal/object"
+	"github.com/h5/h5/internal/transfer"
+)
+
+// smallValue is the size up to which a value is worth knowing again, and up to which a lone rank
+// stores a dataset's as it would an attribute's: encoded whole, with no transfer to plan.
+const smallValue = 4 << 10
+
+// form is how a value is stored, and any other of its Go type and length.
+type form struct {
+	object.Template
+	buffer transfer.Buffer // without an address
+	digest uint64          // of the template, among several ranks
+
+	goType reflect.Type
+	given  dtype.Type    // in a Value
+	length int           // of a slice whose memory is the elements; otherwise -1
+	held   reflect.Value // gives any other value an address
+
+	plan    *convert.Plan   // once known, if the elements point at nothing in the file
+	dataset *object.Dataset // once known
+}
+
+// forms spares working out again and again how the values of a program are stored. It is guarded by
+// the file's edits.
+type forms struct {
+	recent  [16]*form
+	next    int
+	scratch []byte
+}
+
+// formOf is arrayOf. The buffer is good until the next call.
+func (f *file) formOf(value any) (*form, transfer.Buffer, error) {
+	given := valueOf(value)
+	v := reflect.ValueOf(given.Data)
+	goType, known := reflect.TypeOf(given.Data), v.IsValid() && given.Shape == nil
+	for i := 0; known && i < len(f.forms.recent) && f.forms.recent[i] != nil; i++ {
+		if m := f.forms.recent[i]; m.goType == goType && (m.length < 0 || m.length == v.Len()) && m.given == given.Type {
+			return m, m.bufferOf(v), nil
+		}
+	}
+	a, err := arrayOf(value)
+	if err != nil {
+		return nil, a.buffer, err
+	}
+	m := &form{Template: object.NewTemplate(a.t, a.space), buffer: a.buffer, given: given.Type, length: -1}
+	if m.buffer.Ptr = nil; f.comm.Size() > 1 {
+		m.digest = m.Digest()
+	}
+	if known && a.buffer.Elem != nil && m.small() && m.learn(v, a.buffer) {
+		f.forms.recent[f.forms.next], f.forms.next = m, (f.forms.next+1)%len(f.forms.recent)
+	}
+	return m, a.buffer, nil
+}
+
+func (m *form) small() bool { return m.buffer.Len > 0 && m.buffer.Len <= smallValue/m.Type.Size() }
+
+// learn reports whether the type and length of v settle all about b but its address.
+func (m *form) learn(v reflect.Value, b transfer.Buffer) bool {
+	switch m.goType = v.Type(); {
+	case m.goType == b.Elem:
+	case v.Kind() == reflect.Slice && m.goType.Elem() == b.Elem:
+		m.length = v.Len()
+	default:
+		return false
+	}
+	return true
+}
+
+func (m *form) bufferOf(v reflect.Value) transfer.Buffer {
+	b := m.buffer
+	if m.length >= 0 {
+		b.Ptr = v.UnsafePointer()
+		return b
+	}
+	if !m.held.IsValid() {
+		m.held = reflect.New(m.goType).Elem()
+	}
+	m.held.Set(v)
+	b.Ptr = m.held.Addr().UnsafePointer()
+	return b
+}
+
+// detach makes b, which formOf has returned with m, good for ever.
+func (m *form) detach(b transfer.Buffer) transfer.Buffer {
+	m.held = reflect.Value{}
+	return b
+}
+
+// encode returns a value as it is stored, good until the next call, and a digest of that.
+func (f *file) encode(m *form, b transfer.Buffer) (data []byte, digest uint64, err error) {
+	if m.plan == nil && (dtype.HasHeap(m.Type) || dtype.HasRefs(m.Type)) {
+		data, sum, err := f.engine.Encode(m.Type, b)
+		if m.held.IsValid() {
+			m.held.SetZero() // it may be all that keeps a long string alive
+		}
+		return data, uint64(sum), err
+	}
+	if b.Elem == nil || !m.small() {
+		data, _, err = f.engine.Encode(m.Type, b)
+	} else {
+		data, err = f.forms.convert(m, b)
+	}
+	if f.comm.Size() > 1 {
+		digest = digestBytes(0, data)
+	}
+	return data, digest, err
+}
+
+func (all *forms) convert(m *form, b transfer.Buffer) (data []byte, err error) {
+	if m.plan == nil {
+		if m.plan, err = convert.Encoder(m.Type, b.Elem, false); err != nil {
+			return nil, err
+		}
+	}
+	size := b.Len * m.Type.Size()
+	if size > cap(all.scratch) {
+		all.scratch = make([]byte, 2*size)
+	}
+	return all.scratch[:size], m.plan.Encode(nil, all.scratch[:size], b.Ptr, b.Len)
+}
