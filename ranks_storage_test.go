@@ -18,12 +18,16 @@ type fusedFS struct {
 	coherent   bool
 	fuse       atomic.Int64 // the call that brings it to 0 fails
 	unreadable atomic.Bool
+	blownViews atomic.Int64 // collective writes that it has failed
 }
 
 func (s *fusedFS) Open(path string, mode vfs.Mode) (vfs.File, error) {
 	file, err := s.FS.Open(path, mode)
 	if err != nil {
 		return nil, err
+	}
+	if views, ok := file.(vfs.Collective); ok {
+		return fusedViews{fusedFile{file, s}, views}, nil
 	}
 	return fusedFile{file, s}, nil
 }
@@ -66,6 +70,29 @@ func (f fusedFile) Truncate(size int64) error {
 	return f.File.Truncate(size)
 }
 
+// fusedViews fails a collective call on one rank alone, once that has done its part for the others.
+type fusedViews struct {
+	fusedFile
+	views vfs.Collective
+}
+
+func (f fusedViews) WriteAll(c *comm.Comm, extents []vfs.Extent, data []byte) error {
+	if err := f.fs.burn(); err != nil {
+		f.fs.blownViews.Add(1)
+		return cmp.Or(f.views.WriteAll(c, nil, nil), err)
+	}
+	return f.views.WriteAll(c, extents, data)
+}
+
+func (f fusedViews) ReadAll(c *comm.Comm, extents []vfs.Extent, data []byte) error {
+	if f.fs.unreadable.Load() {
+		return cmp.Or(f.views.ReadAll(c, nil, nil), error(syscall.EIO))
+	}
+	return f.views.ReadAll(c, extents, data)
+}
+
+func (f fusedViews) CloseAll(c *comm.Comm) error { return cmp.Or(f.views.CloseAll(c), f.fs.burn()) }
+
 // failingStorageSuite fails each write and sync of each collective call in turn, on the committer and
 // on another rank. Storage that is not coherent has every sync of one that is, and more.
 func failingStorageSuite(c *comm.Comm, s site, alsoCoherent bool) {
@@ -94,6 +121,7 @@ func failingStorageSuite(c *comm.Comm, s site, alsoCoherent bool) {
 				}
 			}
 			assert(failures >= 8, "only %d calls could fail on rank %d", failures, victim)
+			assert(s.driver != "mpi-io" || c.Rank() != victim || storage.blownViews.Load() > 0, "no collective write failed")
 		}
 	}
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/comm/mpi"
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
 	"github.com/h5/h5/internal/mpitest"
@@ -229,7 +230,11 @@ func disagreementSuite(c *comm.Comm, s site, oddRank int) {
 var goingWrongJob = registerJob("going wrong", func(c *comm.Comm, args []string) {
 	disagreementSuite(c, siteOf(args[0], "posix"), 0)
 	disagreementSuite(c, siteOf(args[0], args[1]), c.Size()-1)
-	failingStorageSuite(c, siteOf(args[0], args[1]), args[1] == "posix")
+	s := siteOf(args[0], args[1])
+	if s.driver == "mpi-io" { // a hint sends every collective transfer through the library's collective calls
+		s.storage = mpi.IO(map[string]string{"cb_nodes": "1"})
+	}
+	failingStorageSuite(c, s, s.driver == "posix")
 })
 
 func TestDisagreementsAndFailedWritesReachEveryRank(t *testing.T) {

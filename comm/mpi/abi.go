@@ -32,7 +32,7 @@ type abi struct {
 	ops   [3]handle                   // by comm.Op
 	types [reflect.Float64 + 1]handle // by kind
 
-	anySource, typeShared, threadSerialized, threadMultiple, modeReadOnly, modeReadWrite int
+	anySource, typeShared, threadSerialized, threadMultiple, modeReadOnly, modeReadWrite, tagBoundKey int
 
 	sourceField int // of a status
 	errTruncate int
@@ -77,6 +77,7 @@ func newABI(family int, symbol func(name string) uintptr) abi {
 		threadMultiple:   number(3, 4096, 3),
 		modeReadOnly:     number(2, 16, 2),
 		modeReadWrite:    number(8, 32, 8),
+		tagBoundKey:      number(0x64400001, 501, 0),
 		sourceField:      number(2, 0, 0),
 		errTruncate:      number(14, 15, 15),
 		errnos: map[int]syscall.Errno{
@@ -103,7 +104,7 @@ type functions struct {
 	Init_thread, Finalize, Abort, Error_string, Error_class, Alloc_mem, Free_mem function
 
 	Comm_rank, Comm_size, Comm_dup, Comm_split, Comm_split_type, Comm_free, Comm_set_errhandler function
-	Comm_group, Group_translate_ranks, Group_free                                               function
+	Comm_get_attr, Comm_group, Group_translate_ranks, Group_free                                function
 
 	Type_contiguous, Type_create_hindexed, Type_commit, Type_free function
 

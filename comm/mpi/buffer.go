@@ -24,7 +24,7 @@ const (
 
 // buffer is memory from MPI_Alloc_mem, with the state of one request that uses it.
 //
-// MPI never sees a caller's slice. Go gives pages back to the system in a way that MPI's memory
+// No message is sent from a caller's slice, or received into one. Go gives pages back to the system in a way that MPI's memory
 // hooks miss, so an RDMA registration of them could outlive them and corrupt later transfers.
 type buffer struct {
 	data []byte

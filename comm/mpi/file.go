@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/h5/h5/vfs"
 )
 
@@ -32,9 +34,12 @@ type file struct {
 	hints    map[string]string
 	writable bool
 	anchor   *os.File // follows the file when it is renamed, and reserves space
+	kernel   bool     // MPI reaches the file by system calls alone
+	hinted   bool     // the caller has tuned MPI's collective calls
 
 	// These are guarded by job.ioMu.
 	closed bool
+	status status
 	local  handle // on MPI_COMM_SELF
 	shared map[*transport]handle
 }
@@ -52,11 +57,13 @@ func (s *storage) Open(path string, mode vfs.Mode) (vfs.File, error) {
 	// Data sieving would rewrite the gaps between the ranges of a write.
 	f.hints = map[string]string{"romio_ds_write": "disable"}
 	maps.Copy(f.hints, s.hints)
+	f.hinted = len(s.hints) > 0
 	flag := os.O_RDONLY
 	if f.writable {
 		flag = os.O_RDWR
 	}
 	if f.anchor, err = os.OpenFile(path, flag, 0); err == nil {
+		f.kernel = throughKernel(f.anchor)
 		name := path
 		if !plainName(name) {
 			name = f.anchorLink()
@@ -74,6 +81,14 @@ func (s *storage) Open(path string, mode vfs.Mode) (vfs.File, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// throughKernel is false where MPI may have a client of its own for the file system, with its own
+// caches and RDMA: OrangeFS, and DAOS and IME, which are mounted through FUSE.
+func throughKernel(file *os.File) bool {
+	const orangeMagic = 0x20030528
+	var stat unix.Statfs_t
+	return unix.Fstatfs(int(file.Fd()), &stat) == nil && stat.Type != unix.FUSE_SUPER_MAGIC && stat.Type != orangeMagic
 }
 
 // plainName reports whether MPI takes a path as it is. What precedes a colon names a driver.
@@ -121,45 +136,56 @@ func (f *file) failed(op string, err error) error {
 
 // direction is what differs between reading and writing.
 type direction struct {
-	op              string
+	op, agreement   string
 	writes          bool
 	alone, together function
 	short           error // when fewer bytes move than were asked for
 }
 
 func (j *job) reading() direction {
-	return direction{"read", false, j.File_read_at, j.File_read_at_all, io.ErrUnexpectedEOF}
+	return direction{"read", "read with MPI-IO", false, j.File_read_at, j.File_read_at_all, io.ErrUnexpectedEOF}
 }
 func (j *job) writing() direction {
-	return direction{"write", true, j.File_write_at, j.File_write_at_all, errShortWrite}
+	return direction{"write", "write with MPI-IO", true, j.File_write_at, j.File_write_at_all, errShortWrite}
 }
 
 // transfer moves up to pieceSize bytes with one call, and returns how many MPI says that it moved.
-func (j *job) transfer(d direction, f function, file handle, p []byte, offset int64) (n int, err error) {
-	err = j.scratch(func(buffers []*buffer) error {
-		b := buffers[0]
-		if d.writes {
-			copy(b.data, p)
-		}
-		b.status = status{}
-		err := j.call(f, file, uintptr(offset), b.address(), uintptr(len(p)), j.byteType, uintptr(unsafe.Pointer(&b.status)))
-		if err != nil {
-			return err
-		}
-		count, err := j.create(j.Get_count, uintptr(unsafe.Pointer(&b.status)), j.byteType)
-		if int(count) <= len(p) { // Open MPI reports some failures as a negative count
-			n = int(count)
-		}
-		if !d.writes {
-			copy(p[:n], b.data)
-		}
-		return err
-	}, len(p))
+func (f *file) transfer(call function, file handle, p []byte, offset int64) (int, error) {
+	j := f.job
+	f.status = status{}
+	err := j.call(call, file, uintptr(offset), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), j.byteType, uintptr(unsafe.Pointer(&f.status)))
+	if err != nil {
+		return 0, err
+	}
+	count, err := j.create(j.Get_count, uintptr(unsafe.Pointer(&f.status)), j.byteType)
+	if int(count) > len(p) { // Open MPI reports some failures as a negative count
+		return 0, err
+	}
+	return int(count), err
+}
+
+// staged is transfer through a buffer, for a call in which the bytes may cross a network.
+func (f *file) staged(d direction, call function, file handle, p []byte, offset int64) (int, error) {
+	b, err := f.job.get(len(p))
+	if err != nil {
+		return 0, err
+	}
+	defer f.job.put(b)
+	if d.writes {
+		copy(b.data, p)
+	}
+	n, err := f.transfer(call, file, b.data, offset)
+	if !d.writes {
+		copy(p[:n], b.data)
+	}
 	return n, err
 }
 
 // errShortWrite is all that Open MPI says of a full disk.
 var errShortWrite = fmt.Errorf("%w: the disk may be full", io.ErrShortWrite)
+
+// worthReserving is the size from which a write is faster for having its blocks allocated in one step.
+const worthReserving = 1 << 20
 
 // moveAt is ReadAt or WriteAt, for a caller that holds ioMu. The end of the file is not an error.
 func (f *file) moveAt(d direction, p []byte, offset int64) (done int, err error) {
@@ -169,8 +195,16 @@ func (f *file) moveAt(d direction, p []byte, offset int64) (done int, err error)
 	if d.writes && !f.writable {
 		return 0, syscall.EBADF
 	}
+	if d.writes && len(p) >= worthReserving {
+		_ = unix.Fallocate(int(f.anchor.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, int64(len(p))) // the write reports a full disk
+	}
 	for done < len(p) {
-		n, err := f.job.transfer(d, d.alone, f.local, p[done:min(done+pieceSize, len(p))], offset+int64(done))
+		n, piece := 0, p[done:min(done+pieceSize, len(p))]
+		if f.kernel {
+			n, err = f.transfer(d.alone, f.local, piece, offset+int64(done))
+		} else {
+			n, err = f.staged(d, d.alone, f.local, piece, offset+int64(done))
+		}
 		if done += n; err == nil && n == 0 && d.writes {
 			err = d.short
 		}
@@ -219,7 +253,7 @@ func (f *file) Sync() error {
 }
 
 // Coherent is true where all ranks share one page cache.
-func (f *file) Coherent() bool { return f.job.oneNode }
+func (f *file) Coherent() bool { return f.job.oneNode && f.kernel }
 
 // Close leaves a collective handle that CloseAll has not released to the end of the process.
 func (f *file) Close() error {

@@ -36,9 +36,11 @@ var files = mpitest.Register("files", func(c *comm.Comm, args []string) error {
 	checkViews(c, "views")
 	checkViews(c, "views:odd")
 	checkRenamed(c)
-	checkBadExtents(c)
+	checkBadExtents(c, nil)
+	checkBadExtents(c, hinted)
 	checkBackgroundFiles(c)
-	checkLongExtents(c, "long", 16<<20+1000)
+	checkLongExtents(c, "long", 16<<20+1000, hinted)
+	checkLongExtents(c, "apart", 16<<20+1000, nil)
 	return nil
 })
 
@@ -95,12 +97,17 @@ type sharedFile interface {
 	vfs.Cached
 }
 
-func create(c *comm.Comm, name string) sharedFile {
+// hinted makes even single ranges go through MPI's collective calls.
+var hinted = map[string]string{"romio_cb_write": "automatic"}
+
+func create(c *comm.Comm, name string) sharedFile { return createWith(c, name, nil) }
+
+func createWith(c *comm.Comm, name string, hints map[string]string) sharedFile {
 	if c.Rank() == 0 {
 		check(os.WriteFile(name, nil, 0o600))
 	}
 	check(c.Barrier())
-	f := value(mpi.IO(nil).Open(name, vfs.ReadWrite)).(sharedFile)
+	f := value(mpi.IO(hints).Open(name, vfs.ReadWrite)).(sharedFile)
 	expect(f.Coherent() == (c.Nodes() == 1))
 	check(c.Barrier())
 	return f
@@ -156,7 +163,7 @@ func checkViews(c *comm.Comm, name string) {
 
 // checkRenamed makes the first collective call after the file has lost its name to another.
 func checkRenamed(c *comm.Comm) {
-	building, replaced := create(c, "building"), create(c, "final")
+	building, replaced := createWith(c, "building", hinted), createWith(c, "final", hinted)
 	if c.Rank() == 0 {
 		check(mpi.IO(nil).Rename("building", "final"))
 		check(os.WriteFile("building", nil, 0o600))
@@ -169,8 +176,8 @@ func checkRenamed(c *comm.Comm) {
 	finish(c, replaced)
 }
 
-func checkBadExtents(c *comm.Comm) {
-	f := create(c, "bad")
+func checkBadExtents(c *comm.Comm, hints map[string]string) {
+	f := createWith(c, "bad", hints)
 	for _, test := range []struct {
 		move    func(*comm.Comm, []vfs.Extent, []byte) error
 		extents []vfs.Extent
@@ -201,8 +208,8 @@ func checkBackgroundFiles(c *comm.Comm) {
 }
 
 // checkLongExtents has each rank write n bytes collectively, and read its neighbour's both ways.
-func checkLongExtents(c *comm.Comm, name string, n int) {
-	f, buf, next := create(c, name), stamp(make([]byte, n), c.Rank()), (c.Rank()+1)%c.Size()
+func checkLongExtents(c *comm.Comm, name string, n int, hints map[string]string) {
+	f, buf, next := createWith(c, name, hints), stamp(make([]byte, n), c.Rank()), (c.Rank()+1)%c.Size()
 	place := func(rank int) []vfs.Extent { return []vfs.Extent{{Offset: int64(rank * n), Length: int64(n)}} }
 	check(f.WriteAll(c, place(c.Rank()), buf))
 	check(f.ReadAll(c, place(next), buf))
@@ -240,4 +247,30 @@ var full = mpitest.Register("full", func(c *comm.Comm, args []string) error {
 
 func TestAFullDiskIsEveryRanksError(t *testing.T) {
 	mpitest.EachMPI(t, func(t *testing.T, on mpitest.Runtime) { on.PrivateMounts().Run(t, 3, full, t.TempDir()) })
+}
+
+// refused has the system refuse rank 0's writes past the first bytes, in the middle of MPI's own collective call.
+var refused = mpitest.Register("refused", func(c *comm.Comm, args []string) error {
+	const block, each = 1 << 12, 16 << 20
+	f, data := create(c, filepath.Join(args[0], "f")), make([]byte, each)
+	var extents []vfs.Extent
+	for i := range each / block {
+		extents = append(extents, vfs.Extent{Offset: int64(c.Size()*i+c.Rank()) * block, Length: block})
+	}
+	check(f.WriteAll(c, extents, data)) // so that nothing is left to allocate
+	if c.Rank() == 0 {
+		check(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: 1 << 20}))
+	}
+	return f.WriteAll(c, extents, stamp(data, 1))
+})
+
+func TestAFailureInsideACollectiveWriteEndsIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the other ranks first")
+	}
+	mpitest.On(t, func(t *testing.T, on mpitest.Runtime) {
+		if result := on.Try(t, 3, refused, t.TempDir()); !result.Failed || !strings.Contains(result.Output, "rank 0: write") {
+			t.Errorf("%+v", result)
+		}
+	}, mpitest.MPICH, mpitest.OpenMPI5, mpitest.OpenMPI4)
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +21,8 @@ import (
 	"github.com/h5/h5/vfs"
 )
 
-// WriteAll passes the extents to MPI as a file view, in one collective call for each 16 MiB.
+// WriteAll passes the extents to MPI as a file view, in one collective call for each 16 MiB. If no
+// rank has more than one, and there are no hints, each writes its own.
 func (f *file) WriteAll(c *comm.Comm, extents []vfs.Extent, data []byte) error {
 	return f.moveAll(c, f.job.writing(), extents, data)
 }
@@ -120,11 +122,22 @@ func (f *file) prepare(d direction, data []byte, end int64) error {
 }
 
 func (f *file) moveAll(c *comm.Comm, d direction, extents []vfs.Extent, data []byte) error {
-	agree := func(err error) error { return c.Agree(d.op+" with MPI-IO", "", err, nil, nil) }
+	end, err := f.check(d, extents, data)
+	total, most := []int{len(data)}, []int{len(data), len(extents), 0}
+	if f.hinted {
+		most[2] = 1
+	}
+	if err := c.Agree(d.agreement, "", f.failed(d.op, err), total, most); err != nil || total[0] == 0 {
+		return err
+	}
+	// Single ranges cannot interleave, so there is nothing to gather, unless hints say otherwise.
+	t, ok := c.Transport().(*transport) // if not, the ranks are goroutines of this process
+	if !ok || most[1] == 1 && most[2] == 0 {
+		return f.moveApart(c, d, extents, data)
+	}
 	room := math.MaxInt
-	err := f.locally(d.op, func() error {
-		end, err := f.check(d, extents, data)
-		if err == nil && d.writes {
+	err = f.locally(d.op, func() (err error) {
+		if d.writes {
 			room, err = f.reserve(extents)
 		}
 		if err != nil {
@@ -132,44 +145,73 @@ func (f *file) moveAll(c *comm.Comm, d direction, extents []vfs.Extent, data []b
 		}
 		return f.prepare(d, data, end)
 	})
-	total, most := []int{len(data)}, []int{len(data), -room}
-	if err := c.Agree(d.op+" with MPI-IO", "", err, total, most); err != nil || total[0] == 0 {
+	lack := []int{total[0] - room}
+	if err := c.Agree(d.agreement, "", err, nil, lack); err != nil {
 		return err
 	}
-	rounds, room := (most[0]+pieceSize-1)/pieceSize, -most[1]
-	t, ok := c.Transport().(*transport)
-	if !ok || total[0] > room { // the ranks are goroutines of this process, or the disk is nearly full
-		return agree(f.locally(d.op, func() error { return f.moveEach(d, extents, data) }))
+	if lack[0] > 0 {
+		return f.moveApart(c, d, extents, data)
 	}
 	// ROMIO's aggregators rewrite the gaps between extents whatever the hints say. That is harmless
 	// only because every rank holds ioMu from an agreement before the call to one after it.
 	return f.together(t, func() error {
-		shared, ok, err := f.share(c, t)
-		if err != nil {
+		return f.moveViewed(c, t, d, extents, data, (most[0]+pieceSize-1)/pieceSize)
+	})
+}
+
+// moveApart has each rank move its own bytes.
+func (f *file) moveApart(c *comm.Comm, d direction, extents []vfs.Extent, data []byte) error {
+	return c.Agree(d.agreement, "", f.locally(d.op, func() error { return f.moveEach(d, extents, data) }), nil, nil)
+}
+
+// moveViewed makes a number of collective calls, for a caller that holds ioMu.
+func (f *file) moveViewed(c *comm.Comm, t *transport, d direction, extents []vfs.Extent, data []byte, rounds int) error {
+	agree := func(op string, err error) error { return c.Agree(d.agreement, "", f.failed(op, err), nil, nil) }
+	shared, ok, err := f.share(c, t)
+	if err != nil {
+		return err
+	}
+	if !ok {
+		return agree(d.op, f.moveEach(d, extents, data))
+	}
+	// Bytes pass between two handles only if both are synced (MPI 4.1, 15.6.1), and Sync reaches the local one.
+	sync := func() error {
+		if !f.writable || f.Coherent() {
+			return nil
+		}
+		return agree("sync", t.call(t.File_sync, shared))
+	}
+	if err := sync(); err != nil {
+		return err
+	}
+	rest := remainder{extents: extents}
+	for round := range rounds {
+		piece := data[min(round*pieceSize, len(data)):min((round+1)*pieceSize, len(data))]
+		if err := agree(d.op, t.setView(shared, &rest, len(piece))); err != nil {
 			return err
 		}
-		if !ok {
-			return agree(f.failed(d.op, f.moveEach(d, extents, data)))
+		n, err := f.staged(d, d.together, shared, piece, 0)
+		if err == nil && n < len(piece) {
+			err = d.short
 		}
-		rest := remainder{extents: extents}
-		for round := range rounds {
-			piece := data[min(round*pieceSize, len(data)):min((round+1)*pieceSize, len(data))]
-			if err := agree(f.failed(d.op, t.setView(shared, &rest, len(piece)))); err != nil {
-				return err
-			}
-			n, err := t.transfer(d, d.together, shared, piece, 0)
-			if err == nil && n < len(piece) {
-				err = d.short
-			}
-			if err := agree(f.failed(d.op, err)); err != nil {
-				return err
-			}
+		if err := f.conclude(c, d, err); err != nil {
+			return err
 		}
-		if d.writes && !f.Coherent() { // no rank's own Sync reaches what another node wrote for it
-			return agree(f.failed("sync", t.call(t.File_sync, shared)))
-		}
+	}
+	if !d.writes {
 		return nil
-	})
+	}
+	return sync()
+}
+
+// conclude shares the outcome of a collective call. A rank that fails inside one may leave the others
+// there for ever, so if they do not come out it ends the job.
+func (f *file) conclude(c *comm.Comm, d direction, err error) error {
+	if err = f.failed(d.op, err); err != nil {
+		stranded := fmt.Errorf("rank %d: %w; the other ranks are stuck in MPI's collective call", c.Rank(), err)
+		defer time.AfterFunc(2*grace, func() { f.job.Abort(stranded) }).Stop()
+	}
+	return c.Agree(d.agreement, "", err, nil, nil)
 }
 
 // moveEach moves one extent at a time, on the local handle.

@@ -30,6 +30,7 @@ type job struct {
 	*library
 	pool
 	notices
+	lanes
 
 	block      handle // a datatype of blockSize bytes
 	node       int    // the lowest rank on this machine
@@ -91,10 +92,20 @@ func (l *library) initialize() error {
 	}
 	l.serialized = wanted == l.threadSerialized || int(provided) < l.threadMultiple
 	return cmp.Or(
+		l.learnLastTag(),
 		l.call(l.Comm_set_errhandler, l.world, l.errorsReturn),
 		l.call(l.Comm_set_errhandler, l.self, l.errorsReturn),
 		os.Setenv(parentVariable, strconv.Itoa(os.Getpid())),
 	)
+}
+
+func (l *library) learnLastTag() error {
+	var value *int32
+	_, err := l.create(l.Comm_get_attr, l.world, uintptr(l.tagBoundKey), uintptr(unsafe.Pointer(&value)))
+	if l.lastTag = math.MaxInt16; value != nil { // the least that the standard allows
+		l.lastTag = int(*value)
+	}
+	return err
 }
 
 // join checks that the library belongs to the launcher, and learns which ranks share this machine.
@@ -127,7 +138,10 @@ func (j *job) join(l launcher) (*transport, error) {
 		return nil, err
 	}
 	j.crowded = j.localRanks > runtime.NumCPU()
-	return world, world.locate()
+	if err := j.shareMemory(node); err != nil {
+		return nil, err
+	}
+	return world, world.meet()
 }
 
 // sharingCores counts the ranks of a node that may run on one of this rank's CPUs.

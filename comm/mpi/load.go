@@ -23,8 +23,9 @@ import (
 type library struct {
 	functions
 	abi
-	path string
-	exit uintptr // of the C library
+	path    string
+	exit    uintptr // of the C library
+	lastTag int
 
 	gate       sync.RWMutex // held during every call, and for ever from Finalize on
 	serialized bool         // calls hold gate alone
@@ -39,6 +40,8 @@ var settings = map[string]string{
 	"OMPI_MCA_op": "^avx",
 	// Open MPI must not rewrite the gaps between the ranges that it writes.
 	"OMPI_MCA_fbtl_posix_write_datasieving": "0",
+	// Its aggregators never return from a write that fails. h5 gathers short runs itself.
+	"OMPI_MCA_fcoll": "individual",
 	// On NFS it would lock whole files, and so wait for ever for the lock that marks the writer. 3 locks ranges.
 	"OMPI_MCA_fs_ufs_lock_algorithm": "3",
 }

@@ -3,10 +3,12 @@ package mpi_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -96,6 +98,42 @@ func TestRanksAreOrdinaryProcesses(t *testing.T) {
 	mpitest.On(t, func(t *testing.T, on mpitest.Runtime) { on.Run(t, 3, process, "2") }, mpitest.MPICH.TwoHosts())
 }
 
+var crowd = mpitest.Register("crowd", func(c *comm.Comm, _ []string) error {
+	sum := func(c *comm.Comm, each int) {
+		sums := []int{each}
+		check(c.Agree("add", "", nil, sums, nil))
+		expect(sums[0] == each*c.Size(), sums)
+	}
+	// More Comms than shared memory has room for, and then others in their place.
+	var comms []*comm.Comm
+	for i := range 80 {
+		comms = append(comms, value(c.Split(0, c.Rank()*(i%3-1))))
+	}
+	for i, old := range comms {
+		sum(old, i)
+		check(old.Free())
+		comms[i] = value(c.Dup())
+	}
+	for i, fresh := range comms {
+		sum(fresh, -i)
+	}
+	maps := string(value(os.ReadFile("/proc/self/maps")))
+	expect(regexp.MustCompile(`/dev/shm/h5-\w+ \(deleted\)`).MatchString(maps), maps)
+
+	// A tag that the library does not take is the caller's error, and not the end of the job.
+	const tag = math.MaxInt32 - 8
+	if err := comm.Send(c, []int{1}, c.Rank(), tag); err != nil {
+		expect(strings.Contains(err.Error(), "limit of"), err)
+	} else {
+		value(comm.Recv(c, []int{0}, c.Rank(), tag))
+	}
+	return c.Barrier()
+})
+
+func TestAnyNumberOfCommsAndAnyTag(t *testing.T) {
+	mpitest.EachMPI(t, func(t *testing.T, on mpitest.Runtime) { on.Run(t, 3, crowd) })
+}
+
 // stamp fills b with bytes that depend on their place and on seed.
 func stamp(b []byte, seed int) []byte {
 	const period = 4093
@@ -160,7 +198,7 @@ func checkLongMessages(c *comm.Comm, n int) {
 var long = mpitest.Register("long", func(c *comm.Comm, args []string) error {
 	n := value(strconv.Atoi(args[1]))
 	checkLongMessages(c, n)
-	checkLongExtents(c, filepath.Join(args[0], "long"), n)
+	checkLongExtents(c, filepath.Join(args[0], "long"), n, hinted)
 	return nil
 })
 

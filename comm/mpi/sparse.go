@@ -10,24 +10,29 @@ import (
 	"github.com/h5/h5/comm"
 )
 
+// peek reports whether a message with a tag has arrived, and describes it in b's status.
+func (t *transport) peek(b *buffer, tag int) (found bool, err error) {
+	args := append(b.args[:0], uintptr(t.anySource), uintptr(tag), t.comm, uintptr(unsafe.Pointer(&b.flag)), uintptr(unsafe.Pointer(&b.status)))
+	err = t.fatal(t.call(t.Iprobe, args...))
+	return err == nil && b.flag != 0, err
+}
+
 // probe receives a message with probedTag, if one has arrived. Such messages are under 2 GiB, and
 // one goroutine at a time looks for them.
 func (t *transport) probe() (m comm.Message[byte], ok bool, err error) {
-	var found struct {
-		flag   int32
-		_      int32
-		status status
+	b, err := t.get(0)
+	if err != nil {
+		return m, false, err
 	}
-	err = t.call(t.Iprobe, uintptr(t.anySource), probedTag, t.comm,
-		uintptr(unsafe.Pointer(&found.flag)), uintptr(unsafe.Pointer(&found.status)))
-	if err != nil || found.flag == 0 {
-		return m, false, t.fatal(err)
+	defer t.put(b)
+	if found, err := t.peek(b, probedTag); !found {
+		return m, false, err
 	}
-	count, err := t.create(t.Get_count, uintptr(unsafe.Pointer(&found.status)), t.byteType)
+	count, err := t.create(t.Get_count, uintptr(unsafe.Pointer(&b.status)), t.byteType)
 	if err != nil {
 		return m, false, t.fatal(err)
 	}
-	m.Rank, m.Data = int(found.status[t.sourceField]), make([]byte, count-lengthSize)
+	m.Rank, m.Data = int(b.status[t.sourceField]), make([]byte, count-lengthSize)
 	receive := t.post(t.functions.Irecv, m.Data, m.Rank, probedTag)
 	receive.peer = comm.NoRank
 	_, err = receive.Wait()

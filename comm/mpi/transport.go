@@ -5,11 +5,11 @@ package mpi
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/vfs"
@@ -30,6 +30,7 @@ type transport struct {
 	comm       handle
 	rank, size int
 	placement  [][]int32
+	links      [32]link    // see linkTo
 	first      bool        // the one that the job began with
 	steadfast  atomic.Bool // its waits go on after the job is aborted
 }
@@ -58,6 +59,14 @@ func (t *transport) Stats() comm.Stats {
 func (t *transport) count(bytes int) {
 	t.messages.Add(1)
 	t.bytes.Add(int64(bytes))
+}
+
+// meet, on all ranks, readies a communicator for a Comm.
+func (t *transport) meet() error {
+	if err := t.locate(); err != nil {
+		return err
+	}
+	return t.connect()
 }
 
 // locate learns which of t's ranks share a node.
@@ -120,27 +129,13 @@ func (t *transport) Split(color, key int) (comm.Transport, error) {
 	if err != nil {
 		return nil, t.fatal(err)
 	}
-	return child, child.locate()
+	return child, child.meet()
 }
 
 func (t *transport) Free() error {
+	t.disconnect()
 	_, err := t.update(t.Comm_free, t.comm)
 	return t.fatal(err)
-}
-
-func headerBytes(h *comm.Header) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(h)), unsafe.Sizeof(*h))
-}
-
-func (t *transport) Post(h *comm.Header, to int) error { return t.send(headerBytes(h), to, headerTag) }
-
-func (t *transport) Take(h *comm.Header, from int) error {
-	m := t.post(t.functions.Irecv, headerBytes(h), from, headerTag)
-	if t.first { // a rank that has returned still comes to this exchange
-		m.peer = comm.NoRank
-	}
-	_, err := m.Wait()
-	return err
 }
 
 func (t *transport) Send(buf []byte, to, tag int) error { return t.send(buf, to, firstUserTag+tag) }
@@ -186,6 +181,9 @@ type message struct {
 
 // post starts to send or to receive buf, according to f.
 func (t *transport) post(f function, buf []byte, peer, tag int) message {
+	if tag > t.lastTag {
+		return message{err: fmt.Errorf("comm: tag %d is over this MPI library's limit of %d", tag-firstUserTag, t.lastTag-firstUserTag)}
+	}
 	count, datatype := lengthSize+len(buf), t.byteType
 	if count > math.MaxInt32 {
 		count, datatype = blocks(count), t.block

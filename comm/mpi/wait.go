@@ -20,6 +20,9 @@ const (
 	busyPolls = 64
 	// yieldTime is how long a wait stays awake; ten times that while bulk data may be moving.
 	yieldTime = time.Millisecond
+	// turnTime spaces out yields to other goroutines. Each wakes an idle thread, if the process has
+	// one, and that takes a core from the rank that is awaited.
+	turnTime = 250 * time.Microsecond
 	// askTime is how long a rank waits for a peer before asking whether it has returned. It then waits
 	// as long again after the answer, which may overtake the peer's last message.
 	askTime = 500 * time.Millisecond
@@ -30,6 +33,8 @@ type pacer struct {
 	polls  int
 	start  time.Time
 	waited time.Duration
+	// When other goroutines next get a turn, and the time between turns.
+	nextTurn, interval time.Duration
 }
 
 func (t *transport) pause(p *pacer) error {
@@ -40,14 +45,19 @@ func (t *transport) pause(p *pacer) error {
 		return nil
 	}
 	if p.start.IsZero() {
-		p.start = time.Now()
+		if p.start = time.Now(); runtime.GOMAXPROCS(0) > 1 {
+			p.nextTurn, p.interval = turnTime, turnTime
+		}
 	}
 	p.waited = time.Since(p.start)
 	awake, longest := yieldTime, time.Millisecond
 	if t.bulk.Load() > 0 {
 		awake, longest = 10*yieldTime, 20*time.Microsecond
 	}
-	runtime.Gosched()
+	if p.waited >= p.nextTurn {
+		runtime.Gosched()
+		p.nextTurn = p.waited + p.interval
+	}
 	if p.waited < awake {
 		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		return nil
@@ -73,12 +83,17 @@ func (t *transport) test(b *buffer) (done bool, err error) {
 	return b.flag != 0, err
 }
 
-// wait finishes b's request. Unless peer is comm.NoRank, it aborts the job if that rank has returned instead.
+// wait finishes b's request.
 func (t *transport) wait(b *buffer, peer int) error {
+	return t.poll(peer, func() (bool, error) { return t.test(b) })
+}
+
+// poll calls test until it is done. Unless peer is comm.NoRank, it aborts the job if that rank has returned instead.
+func (t *transport) poll(peer int, test func() (done bool, err error)) error {
 	var p pacer
 	var answered time.Duration
 	for nextAsk := askTime; ; {
-		if done, err := t.test(b); done || err != nil {
+		if done, err := test(); done || err != nil {
 			return err
 		}
 		if err := t.pause(&p); err != nil {

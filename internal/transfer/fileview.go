@@ -9,7 +9,7 @@ import (
 )
 
 // throughView, on all ranks, hands a job on contiguous data to the storage as collective calls,
-// each of bounded size.
+// each of bounded size. A failure in the last is left in x, for the caller to share.
 func (x *exchange) throughView(file vfs.Collective, j *job) error {
 	const mostBytes, mostExtents = 2 * roundBytes, 1 << 17
 	d, s := j.d, x.e.store
@@ -30,11 +30,6 @@ func (x *exchange) throughView(file vfs.Collective, j *job) error {
 	var data []byte
 	done, straight := 0, j.dense && j.plan == nil // the caller's bytes are the extents', end to end
 	for {
-		more := [...]int{len(parts)}
-		x.fail(j.cancelled())
-		if err := x.agree(more[:]); err != nil || more[0] == 0 {
-			return err
-		}
 		n, bytes := 0, 0
 		for extents = extents[:0]; n < len(parts) && len(extents) < mostExtents; n++ {
 			if n > 0 && bytes+parts[n].Len()*d.size > mostBytes {
@@ -42,6 +37,11 @@ func (x *exchange) throughView(file vfs.Collective, j *job) error {
 			}
 			extents = w.appendExtents(extents, &parts[n])
 			bytes += parts[n].Len() * d.size
+		}
+		left := [...]int{len(parts), len(parts) - n} // before and after this call
+		x.fail(j.cancelled())
+		if err := x.agree(left[:]); err != nil || left[0] == 0 {
+			return err
 		}
 		var packed []byte
 		batch := parts[:n]
@@ -67,6 +67,9 @@ func (x *exchange) throughView(file vfs.Collective, j *job) error {
 		w.counts.Bytes += bytes
 		if !j.write && x.err == nil {
 			x.fail(w.moveAllPacked(batch, packed))
+		}
+		if left[1] == 0 {
+			return nil
 		}
 	}
 }
