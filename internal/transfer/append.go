@@ -20,7 +20,7 @@ func (e *Engine) Append(d *Dataset, r *Request, c *Call) (start int, err error) 
 	if err = c.Err; !e.alone() {
 		e.comm.Record("append to", c.Names, e.opts.FileID^c.Objects, nil)
 	}
-	totals, before, logged := [1]int{rows}, [1]int{rows}, [1]int{e.log.bytes}
+	totals, before, logged := [1]int{rows}, [1]int{rows}, [1]int{e.log.bytes + e.log.heap.size}
 	if e.alone() {
 		before[0] = 0
 	} else if err = e.comm.Agree("append to", c.Names, err, totals[:], logged[:]); err == nil {

@@ -3,7 +3,7 @@ package transfer
 import (
 	"fmt"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
@@ -17,6 +17,8 @@ const (
 	// smallWrite is the size below which that pays on a mapped file too: so short a write lies largely in
 	// small pages, and every rank would fault on each of them.
 	smallWrite = 16 << 20
+	// mostSieved is how many times its own bytes a rank can copy from a page cache in the time of an exchange.
+	mostSieved = 4
 	// aggregatorsPerNode is how many ranks of a node do the I/O, unless the caller says.
 	aggregatorsPerNode = 4
 )
@@ -40,6 +42,8 @@ type Call struct {
 	Aggregators int
 	Report      *Report
 	Visible     bool // every rank may read the result independently afterwards
+
+	sieve bool // each rank reads across its gaps
 }
 
 func (c *Call) checkMode(ranks int) {
@@ -109,6 +113,7 @@ func (d *Dataset) check(r *Request) error {
 // survey is what the ranks tell each other at the start of a collective call.
 type survey struct {
 	logged, unmapped, bytes, blocks int
+	spread                          int  // the most bytes that a rank's runs span for each that they hold
 	unaudited                       bool // some rank cannot write until the file has been audited
 }
 
@@ -119,7 +124,7 @@ var operations = [...][4]string{
 
 func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 	sums := [...]int{e.log.count, 0, 0, 0}
-	maxes := [...]int{c.Aggregators, -c.Aggregators, 0}
+	maxes := [...]int{c.Aggregators, -c.Aggregators, 0, 0}
 	if unaudited {
 		maxes[2] = 1
 	}
@@ -130,9 +135,10 @@ func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 		}
 	}
 	if !e.store.Mapped() {
-		sums[1], sums[3] = 1, countBlocks(jobs)
+		sums[1] = 1
+		sums[3], maxes[3] = countBlocks(jobs)
 	} else if c.Write && sums[2] < smallWrite && len(jobs) > 0 && !jobs[0].d.chunked() {
-		sums[3] = countBlocks(jobs)
+		sums[3], _ = countBlocks(jobs)
 	}
 	if c.Err == nil {
 		c.Err = e.store.Offer()
@@ -152,7 +158,7 @@ func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 		return survey{}, e.store.Fail(errs.New(errs.ErrMismatch,
 			"ranks disagree: %s %s through %d to %d aggregators", op, c.Names, -maxes[1], maxes[0]))
 	}
-	return survey{sums[0], sums[1], sums[2], sums[3], maxes[2] > 0}, nil
+	return survey{sums[0], sums[1], sums[2], sums[3], maxes[3], maxes[2] > 0}, nil
 }
 
 // gatherable reports whether an aggregator could make long runs of short ones, which it does tile by tile.
@@ -160,8 +166,8 @@ func (d *Dataset) gatherable() bool {
 	return d.pipeline == nil && (!d.chunked() || d.tileBytes() >= callBytes)
 }
 
-// countBlocks estimates how many separate ranges of the file the gatherable jobs touch.
-func countBlocks(jobs []job) (blocks int) {
+// countBlocks estimates how many separate ranges of the file the gatherable jobs touch, and their spread.
+func countBlocks(jobs []job) (blocks, spread int) {
 	for i := range jobs {
 		j := &jobs[i]
 		switch {
@@ -172,12 +178,14 @@ func countBlocks(jobs []job) (blocks int) {
 			for part := range j.selection().Split(j.d.tile) {
 				w, p := j.d.e.worker(nil), pieceOf(&part)
 				blocks += j.n / w.blockLen(&p)
+				lo, hi := p.span()
+				spread = max(spread, (hi-lo+p.len()-1)/p.len())
 				w.done(nil)
 				break
 			}
 		}
 	}
-	return blocks
+	return blocks, spread
 }
 
 // choose settles a call's mode, alike on all ranks, and gives the reason.
@@ -195,9 +203,19 @@ func (e *Engine) choose(c *Call, s survey) string {
 		return "the file is mapped, so a run costs no call however small it is"
 	case s.blocks <= 2*e.comm.Size() || s.bytes/s.blocks >= smallRun:
 		return "the runs are few or long"
+	case !c.Write && s.spread <= mostSieved && e.sharesCache():
+		c.sieve = true
+		return "the ranks share a page cache, and each wants much of what its runs span"
 	}
 	c.Mode, c.Aggregators = TwoPhase, min(aggregatorsPerNode*e.comm.Nodes(), e.comm.Size())
 	return fmt.Sprintf("the runs average %d bytes", s.bytes/s.blocks)
+}
+
+// sharesCache reports whether bytes that several ranks read come from the storage only once.
+func (e *Engine) sharesCache() bool {
+	_, paged := e.store.File().(vfs.Mapper)
+	cached, ok := e.store.File().(vfs.Cached)
+	return e.comm.Nodes() == 1 && (paged || ok && cached.Coherent())
 }
 
 func (e *Engine) collective(c *Call, jobs []job, s survey) error {
@@ -232,20 +250,19 @@ func (e *Engine) throttled() bool { return e.opts.MaxWriters > 0 && e.opts.MaxWr
 func (e *Engine) writeTogether(c *Call, jobs []job) error {
 	views, _ := e.store.File().(vfs.Collective)
 	exchanges, throttled := c.Mode == TwoPhase, e.throttled()
-	for i := range jobs {
-		exchanges = exchanges || !jobs[i].d.inPlace()
-	}
 	x := e.newExchange(c)
 	x.fail(e.store.Accept())
-	var direct []*job
-	viewed := false
+	var few [4]*job
+	direct, viewed := few[:0], false
 	for i := range jobs {
 		j := &jobs[i]
-		switch d := j.d; {
+		d := j.d
+		exchanges = exchanges || !d.inPlace()
+		switch {
 		case d.hasHeap || d.replicated():
 			x.fail(j.writeNow()) // to the log
 		case c.Mode == TwoPhase || d.pipeline != nil:
-			x.addJob(j)
+			x.addJob(*j, false)
 		case views != nil && d.inPlace() && !throttled:
 			if err := x.throughView(views, j); err != nil {
 				return err
@@ -279,41 +296,29 @@ func (e *Engine) writeTogether(c *Call, jobs []job) error {
 	return err
 }
 
-// addJob makes stakes of all of a job.
-func (x *exchange) addJob(j *job) {
-	if x.datasets == nil {
-		x.datasets = map[int]*Dataset{}
-	}
-	if x.datasets[j.d.addr] = j.d; j.n == 0 {
-		return
-	}
-	w := x.e.worker(nil)
-	defer w.done(nil)
-	for part := range j.selection().Split(j.d.tile) {
-		if x.writing && j.d.inPlace() {
-			x.addWindows(w, j, part)
-		} else {
-			x.addPart(j, part)
-		}
-	}
-}
-
-// writeOwnBytes writes the parts of a job that can go in place, and makes stakes of the others.
+// writeOwnBytes writes the parts of a job that can go in place, and leaves the others to the exchange.
 func (x *exchange) writeOwnBytes(j *job) error {
-	if j.d.inPlace() || j.n == 0 {
+	switch {
+	case j.d.inPlace() || j.n == 0:
 		return j.writeNow()
+	case !j.d.reserves():
+		x.addJob(*j, false)
+		return nil
 	}
-	var mu sync.Mutex
-	return j.eachPart(func(w *worker, part *space.Part) error {
+	var left atomic.Bool
+	shared := *j // so that a job which goes in place whole never reaches the heap
+	err := shared.eachPart(func(w *worker, part *space.Part) error {
 		p := pieceOf(part)
-		done, err := w.tryInPlace(&p, j.d.key(p.tile))
-		if !done && err == nil {
-			mu.Lock()
-			defer mu.Unlock()
-			x.addPart(j, *part)
+		done, err := w.tryInPlace(&p, shared.d.key(p.tile))
+		if !done {
+			left.Store(true)
 		}
 		return err
 	})
+	if left.Load() {
+		x.addJob(shared, true)
+	}
+	return err
 }
 
 // turns returns how many groups the ranks must write in, to keep to MaxWriters.
@@ -350,9 +355,9 @@ func (e *Engine) readTogether(c *Call, jobs []job, shareChunks bool) error {
 		case d.start == format.Undefined && !d.chunked(): // nothing of it is in this file's data
 			x.fail(j.read())
 		case c.Mode == TwoPhase || shareChunks && d.pipeline != nil:
-			x.addJob(&j)
+			x.addJob(j, false)
 			exchanges = true
-		case views != nil && !d.chunked():
+		case views != nil && !d.chunked() && !c.sieve:
 			if err := x.throughView(views, &j); err != nil {
 				return err
 			}

@@ -190,8 +190,9 @@ func (d *Dataset) key(tile []int) int {
 }
 
 // tileAt is the inverse of key.
-func (d *Dataset) tileAt(key int) []int {
-	tile := make([]int, len(d.tile))
+func (d *Dataset) tileAt(key int) []int { return d.tileInto(make([]int, len(d.tile)), key) }
+
+func (d *Dataset) tileInto(tile []int, key int) []int {
 	for i := len(tile) - 1; i > 0; i-- {
 		n := (d.shape[i]-1)/d.tile[i] + 1
 		tile[i], key = key%n, key/n

@@ -63,7 +63,7 @@ type Engine struct {
 func New(s *store.Store, g *object.Graph, opts Options) *Engine {
 	e := &Engine{store: s, graph: g, comm: s.Comm(), opts: opts}
 	e.cores = max(runtime.GOMAXPROCS(0)/e.comm.LocalRanks(), 1)
-	e.heaps.init(s)
+	e.heaps.init(s, &e.log.heap)
 	e.shapeAt = e.shapeOf
 	return e
 }

@@ -29,11 +29,18 @@ type exchange struct {
 	datasets map[int]*Dataset // of the call, by address
 	arena    []byte           // for the bodies of one send
 
-	stakes  map[tileID]*stake
-	backlog []*task // owned, not yet asked for
+	feeds       []feed
+	wave, waves int // waves is 0 until they have been counted
+	met         int // stakes that the last gather came across
+	stakes      map[tileID]*stake
+
+	// The tasks that this rank owns, from first to last.
+	backlog []*task // not yet asked for
 	active  map[tileID]*task
-	room    int
-	asked   []order // by other ranks, not yet sent
+	ready   []*task // complete
+
+	waiting, inHand int     // the cost of the backlog, and of the others
+	asked           []order // by other ranks, not yet sent
 }
 
 // stake is what one rank has for one tile.
@@ -53,18 +60,19 @@ type jobPart struct {
 
 // task is a tile that this rank owns.
 type task struct {
-	id       tileID
-	d        *Dataset
-	own      *stake // may be nil
-	peers    []int
-	cost     int // bytes of memory while it is in work
-	missing  int // peers yet to send
-	received []received
+	id         tileID
+	d          *Dataset
+	own        *stake // may be nil
+	assignment []byte // as the directory sent it
+	cost       int    // bytes of memory while it is in work
+	missing    int    // peers yet to send
+	received   []received
 
-	inPlace bool   // a write that has its address already
-	stored  []byte // the result of any other
-	mask    uint32
-	addr    int
+	finished bool
+	inPlace  bool   // a write that has its address already
+	stored   []byte // the result of any other
+	mask     uint32
+	addr     int
 }
 
 type received struct {
@@ -85,7 +93,7 @@ func (id tileID) compare(other tileID) int {
 func (w *wire) tileID() tileID { return tileID{w.int(), w.int()} }
 
 func (e *Engine) newExchange(c *Call) *exchange {
-	x := &exchange{e: e, writing: c.Write, report: c.Report, clock: c.Report != nil, stakes: map[tileID]*stake{}}
+	x := &exchange{e: e, writing: c.Write, report: c.Report, clock: c.Report != nil}
 	if c.Mode == TwoPhase {
 		x.aggregators = c.Aggregators
 	}
@@ -98,22 +106,6 @@ func (x *exchange) fail(err error) {
 			x.err = x.e.writeFailure(err)
 		}
 	}
-}
-
-func (x *exchange) stake(d *Dataset, key int) *stake {
-	id := tileID{d.addr, key}
-	s := x.stakes[id]
-	if s == nil {
-		s = &stake{d: d}
-		x.stakes[id] = s
-	}
-	return s
-}
-
-func (x *exchange) addPart(j *job, part space.Part) {
-	s := x.stake(j.d, j.d.key(part.Tile))
-	s.parts = append(s.parts, jobPart{j: j, part: part})
-	s.bytes += part.Len() * j.d.size
 }
 
 // outbox collects a message for each of a few ranks.
@@ -137,35 +129,44 @@ func (x *exchange) send(out outbox, messages ...comm.Message[byte]) ([]comm.Mess
 	return comm.Sparse(x.e.comm, messages)
 }
 
-// unfinished returns how many of this rank's tasks have yet to come out of a round.
-func (x *exchange) unfinished() int { return len(x.backlog) + len(x.active) }
+// unfinished returns the cost of this rank's tasks.
+func (x *exchange) unfinished() int { return x.waiting + x.inHand }
 
 // A packer appends a count of fragments, and then those.
 type packer func(w *worker, b []byte, s *stake) ([]byte, error)
 
-// round moves some stakes, which pack appends to a message, and returns the tasks that are complete.
-func (x *exchange) round(pack packer) (ready []*task, err error) {
-	if x.active == nil {
-		x.active, x.room = map[tileID]*task{}, roundBytes
-	}
+// ask takes tasks in hand, up to quota bytes or one for each core, and lists what they need of others.
+func (x *exchange) ask(quota int) outbox {
 	out := outbox{}
-	for n := 0; len(x.backlog) > 0 && (x.room > 0 || n < x.e.cores && len(x.active) == n); n++ {
+	for len(x.backlog) > 0 && (x.inHand < quota || len(x.active)+len(x.ready) < x.e.cores) {
 		t := x.backlog[0]
 		if x.active[t.id] != nil {
 			break
 		}
 		x.backlog[0] = nil
-		x.backlog, x.active[t.id], x.room = x.backlog[1:], t, x.room-t.cost
-		for _, rank := range t.peers {
-			out[rank] = appendInts(out[rank], t.id.dataset, t.id.key)
-		}
+		x.backlog, x.waiting, x.inHand = x.backlog[1:], x.waiting-t.cost, x.inHand+t.cost
 		if t.missing == 0 {
-			ready = append(ready, t)
+			x.ready = append(x.ready, t)
+			continue
 		}
+		if x.active == nil {
+			x.active = map[tileID]*task{}
+		}
+		x.active[t.id] = t
+		(&wire{t.assignment}).assignment(func(rank, _ int) {
+			if rank != x.e.comm.Rank() {
+				out[rank] = appendInts(out[rank], t.id.dataset, t.id.key)
+			}
+		})
 	}
-	in, err := x.send(out)
+	return out
+}
+
+// round moves some stakes, which pack appends to a message, and so makes tasks ready.
+func (x *exchange) round(pack packer, quota int) error {
+	in, err := x.send(x.ask(quota))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, m := range in {
 		for in := (wire{m.Data}); len(in.b) > 0; {
@@ -173,23 +174,33 @@ func (x *exchange) round(pack packer) (ready []*task, err error) {
 		}
 	}
 	if in, err = x.deliver(x.serve(pack)); err != nil {
-		return nil, err
+		return err
 	}
 	for _, m := range in {
 		for in := (wire{m.Data}); len(in.b) > 0; {
 			t := x.active[in.tileID()]
 			t.received = in.appendReceived(t.received, m.Rank)
 			if t.missing--; t.missing == 0 {
-				ready = append(ready, t)
+				delete(x.active, t.id)
+				x.ready = append(x.ready, t)
 			}
 		}
 	}
-	for _, t := range ready {
-		delete(x.active, t.id)
-		x.room += t.cost
-	}
-	slices.SortFunc(ready, func(a, b *task) int { return a.id.compare(b.id) })
-	return ready, nil
+	return nil
+}
+
+// take removes the chosen ones from the ready tasks, and returns them in the order of their tiles.
+func (x *exchange) take(chosen func(*task) bool) []*task {
+	taken := make([]*task, 0, len(x.ready))
+	x.ready = slices.DeleteFunc(x.ready, func(t *task) bool {
+		if !chosen(t) {
+			return false
+		}
+		taken, x.inHand = append(taken, t), x.inHand-t.cost
+		return true
+	})
+	slices.SortFunc(taken, func(a, b *task) int { return a.id.compare(b.id) })
+	return taken
 }
 
 // appendReceived decodes what a packer wrote.
@@ -225,6 +236,10 @@ func (x *exchange) lend(orders []order, payload func(i int) int) {
 	for i := range orders {
 		total += payload(i) + framing
 	}
+	if cap(x.arena) < total {
+		recycle(x.arena)
+		x.arena = recycled(total)
+	}
 	free := sized(&x.arena, total)
 	for i := range orders {
 		n := payload(i) + framing
@@ -253,9 +268,11 @@ func (x *exchange) deliver(orders []order) ([]comm.Message[byte], error) {
 }
 
 // agree shares this rank's error, and adds up sums.
-func (x *exchange) agree(sums []int) error {
+func (x *exchange) agree(sums []int) error { return x.agreeOn(sums, nil) }
+
+func (x *exchange) agreeOn(sums, maxes []int) error {
 	if x.report != nil {
 		defer x.clock.stop(x.clock.start(), &x.report.Exchange)
 	}
-	return x.e.comm.Agree("exchange", "elements", x.err, sums, nil)
+	return x.e.comm.Agree("exchange", "elements", x.err, sums, maxes)
 }

@@ -67,16 +67,29 @@ func (x *exchange) assign() error {
 		}
 		out[owner], claims = b, claims[n:]
 	}
-	if in, err = x.send(out); err != nil {
+	if err := x.hand(out); err != nil {
 		return err
 	}
+	// Shared tiles come last, because they can change owners without more bytes being sent.
+	late := func(t *task) int {
+		if x.writing && x.aggregators == 0 {
+			return min(t.missing, 1)
+		}
+		return 0
+	}
+	slices.SortFunc(x.backlog, func(a, b *task) int { return cmp.Or(late(a)-late(b), a.id.compare(b.id)) })
+	return nil
+}
+
+// hand, on all ranks, sends assignments to their owners, who add them to their backlogs.
+func (x *exchange) hand(out outbox) error {
+	in, err := x.send(out)
 	for _, m := range in {
 		for in := (wire{m.Data}); len(in.b) > 0; {
 			x.addTask(&in)
 		}
 	}
-	slices.SortFunc(x.backlog, func(a, b *task) int { return a.id.compare(b.id) })
-	return nil
+	return err
 }
 
 // sharers returns how many of the first claims make one task. A write has one for each tile. A tile
@@ -109,14 +122,26 @@ func (x *exchange) owner(claims []claim) int {
 	return best.rank
 }
 
+// assignment decodes a tile and the stakes in it.
+func (w *wire) assignment(stake func(rank, bytes int)) tileID {
+	id := w.tileID()
+	for range w.int() {
+		stake(w.int(), w.int())
+	}
+	return id
+}
+
 func (x *exchange) addTask(in *wire) {
-	t := &task{id: in.tileID()}
-	for range in.int() {
-		if rank, bytes := in.int(), in.int(); rank != x.e.comm.Rank() {
-			t.peers, t.cost = append(t.peers, rank), t.cost+bytes
+	t, mine := &task{assignment: in.b}, false
+	t.id = in.assignment(func(rank, bytes int) {
+		if rank == x.e.comm.Rank() {
+			mine = true
 		} else {
-			t.own = x.stakes[t.id]
+			t.missing, t.cost = t.missing+1, t.cost+bytes
 		}
+	})
+	if t.assignment = t.assignment[:len(t.assignment)-len(in.b)]; mine {
+		t.own = x.stakes[t.id]
 	}
 	if t.d = x.datasets[t.id.dataset]; t.d == nil { // named by another rank's log
 		var err error
@@ -125,6 +150,6 @@ func (x *exchange) addTask(in *wire) {
 			return
 		}
 	}
-	t.missing, t.cost = len(t.peers), max(t.cost, t.d.tileBytes())+chunkOverhead
-	x.backlog = append(x.backlog, t)
+	t.cost = max(t.cost, t.d.tileBytes()) + chunkOverhead
+	x.backlog, x.waiting = append(x.backlog, t), x.waiting+t.cost
 }

@@ -19,19 +19,31 @@ func (r *chunkRecords) add(id tileID, entry chunkindex.Entry) {
 	*r = appendInts(*r, id.dataset, id.key, entry.Addr, entry.Size, int(entry.Mask))
 }
 
-// index has the committer enter every rank's chunks, and tells all ranks where the indexes are.
-func (x *exchange) index(records chunkRecords) error {
-	e, total := x.e, [1]int{len(records)}
+// mostEdits is how many entries the committer puts in indexes before it writes them out.
+const mostEdits = 1 << 15
+
+// index has the committer enter every rank's records, and with touched the chunks written in place,
+// and tells all ranks where the indexes are.
+func (x *exchange) index(records chunkRecords, touched bool) error {
+	e := x.e
+	var inPlace []byte
+	if touched {
+		inPlace = e.reservations.takeTouched()
+	}
+	total := [1]int{len(records) + len(inPlace)}
 	x.fail(e.store.Offer())
 	if err := x.agree(total[:]); err != nil {
 		return err
 	}
 	if total[0] == 0 {
-		e.log.clear()
 		x.fail(e.store.Accept())
 		return x.agree(nil)
 	}
-	all, err := x.send(outbox{0: records})
+	out := outbox{}
+	if len(records)+len(inPlace) > 0 {
+		out[0] = append(appendBytes(nil, inPlace), records...)
+	}
+	all, err := x.send(out)
 	if err != nil {
 		return err
 	}
@@ -44,7 +56,6 @@ func (x *exchange) index(records chunkRecords) error {
 		return err
 	}
 	moved, err = e.store.ShareSpace(moved)
-	e.log.clear()
 	e.decoded.clear()
 	for i := 0; i < len(moved) && err == nil && e.comm.Rank() != 0; i += 2 {
 		err = e.followIndex(moved[i], moved[i+1])
@@ -54,31 +65,62 @@ func (x *exchange) index(records chunkRecords) error {
 }
 
 func (e *Engine) enter(all []comm.Message[byte]) (moved []int, err error) {
-	var d *Dataset
-	var edited []*Dataset
+	edit := indexEdit{e: e}
 	for _, m := range all {
-		for in := (wire{m.Data}); len(in.b) > 0; {
-			id, entry := in.tileID(), chunkindex.Entry{Addr: in.int(), Size: in.int(), Mask: uint32(in.int())}
-			if d == nil || d.addr != id.dataset {
-				if d, err = e.changing(id.dataset); err != nil {
-					return nil, err
-				}
-				if !d.reindex.Load() {
-					edited = append(edited, d)
-				}
-			}
-			if err := d.record(d.tileAt(id.key), entry); err != nil {
+		in := wire{m.Data}
+		e.reservations.addTouched(in.bytes())
+		for len(in.b) > 0 {
+			if err := edit.put(in.tileID(), chunkindex.Entry{Addr: in.int(), Size: in.int(), Mask: uint32(in.int())}); err != nil {
 				return nil, err
 			}
 		}
 	}
-	for _, d := range edited {
-		if err := d.writeIndex(); err != nil {
-			return nil, err
-		}
-		moved = append(moved, d.addr, d.layout.Addr)
+	if err := e.reservations.enterTouched(edit.put); err != nil {
+		return nil, err
 	}
-	return moved, e.store.Offer()
+	if err := edit.write(); err != nil {
+		return nil, err
+	}
+	return edit.moved, e.store.Offer()
+}
+
+// indexEdit enters chunks in the indexes of their datasets.
+type indexEdit struct {
+	e      *Engine
+	d      *Dataset // of the last chunk
+	tile   []int
+	edited []*Dataset
+	count  int   // of entries not yet written
+	moved  []int // dataset, index address; the last word on each counts
+}
+
+func (x *indexEdit) put(id tileID, entry chunkindex.Entry) (err error) {
+	if x.d == nil || x.d.addr != id.dataset {
+		if x.d, err = x.e.changing(id.dataset); err != nil {
+			return err
+		}
+		if x.tile = make([]int, len(x.d.tile)); !x.d.reindex.Load() {
+			x.edited = append(x.edited, x.d)
+		}
+	}
+	if err := x.d.record(x.d.tileInto(x.tile, id.key), entry); err != nil {
+		return err
+	}
+	if x.count++; x.count < mostEdits {
+		return nil
+	}
+	return x.write()
+}
+
+func (x *indexEdit) write() error {
+	for _, d := range x.edited {
+		if err := d.writeIndex(); err != nil {
+			return err
+		}
+		x.moved = append(x.moved, d.addr, d.layout.Addr)
+	}
+	x.d, x.edited, x.count = nil, nil, 0
+	return nil
 }
 
 // changing returns a dataset that another rank has written to.
@@ -108,9 +150,10 @@ func (e *Engine) followIndex(dataset, addr int) error {
 // an address yet to be allocated.
 func (d *Dataset) replicated() bool { return d.desc.Layout.Class == format.Compact || d.homeless() }
 
-// replicate brings every rank up to date with the logged writes to such datasets.
-func (x *exchange) replicate() error {
-	all, err := x.send(outbox{0: x.takeReplicated()})
+// replicate brings every rank up to date with the logged writes to such datasets, of which this
+// rank has written those in mine.
+func (x *exchange) replicate(mine []*Dataset) error {
+	all, err := x.send(outbox{0: x.packReplicated(mine)})
 	if err != nil {
 		return err
 	}
@@ -138,23 +181,30 @@ func (x *exchange) replicate() error {
 	return x.agree(nil)
 }
 
-// takeReplicated names the replicated datasets that this rank has written, and packs its stakes in
-// the compact ones, which need no owner.
-func (x *exchange) takeReplicated() (b []byte) {
-	w, named := x.e.worker(nil), map[int]bool{}
+// replicated returns the replicated datasets that this rank's log has writes to.
+func (x *exchange) replicated() []*Dataset {
+	found := map[*Dataset]bool{}
+	for id := range x.e.log.tiles {
+		if d := x.e.datasets[id.dataset]; d.replicated() {
+			found[d] = true
+		}
+	}
+	return slices.Collect(maps.Keys(found))
+}
+
+// packReplicated names datasets, with the logged writes to the compact ones, which need no owner.
+func (x *exchange) packReplicated(datasets []*Dataset) (b []byte) {
+	w := x.e.worker(nil)
 	defer w.done(nil)
-	for id, s := range x.stakes {
-		switch {
-		case !s.d.replicated() || named[id.dataset]:
-		case s.d.homeless():
-			b, named[id.dataset] = appendInts(b, id.dataset, 0), true
-		default:
-			var err error
-			if b, err = w.packWrite(appendInts(b, id.dataset), s); err != nil {
-				x.fail(err)
-				return nil
-			}
-			delete(x.stakes, id)
+	for _, d := range datasets {
+		var s stake
+		if !d.homeless() {
+			s.logged = x.e.log.find(d, 0)
+		}
+		var err error
+		if b, err = w.packWrite(appendInts(b, d.addr), &s); err != nil {
+			x.fail(err)
+			return nil
 		}
 	}
 	return b

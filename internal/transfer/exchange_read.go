@@ -2,16 +2,25 @@ package transfer
 
 import "github.com/h5/h5/internal/format"
 
-// read, on all ranks, fills the stakes. Each tile is read and decoded once, by its owner.
+// read, on all ranks, does the jobs. Each tile is read and decoded once, by its owner.
 func (x *exchange) read() error {
+	total := [...]int{x.gather()}
+	most := total
+	if err := x.agreeOn(total[:], most[:]); err != nil {
+		return err
+	}
+	return x.inWaves(total[0], most[0], func(bool) error { return x.readRounds() })
+}
+
+func (x *exchange) readRounds() error {
 	if err := x.assign(); err != nil {
 		return err
 	}
 	for {
-		ready, err := x.round((*worker).packRead)
-		if err != nil {
+		if err := x.round((*worker).packRead, roundBytes); err != nil {
 			return err
 		}
+		ready := x.take(func(*task) bool { return true })
 		var replies []order
 		var sizes []int
 		for _, t := range ready {

@@ -41,6 +41,9 @@ func (x *exchange) addWindows(w *worker, j *job, part space.Part) {
 	_, lo, hi := part.Measure()
 	first, last := grid.at(origin+lo*d.size), grid.at(origin+(hi-1)*d.size)
 	for n := first; n <= last; n++ {
+		if !x.inWave(d, firstWindow+n) {
+			continue
+		}
 		p, elements := jobPart{j, part, d.windowStart(n) - before, d.windowStart(n+1) - before}, 0
 		if first == last {
 			elements = part.Len()
@@ -48,8 +51,7 @@ func (x *exchange) addWindows(w *worker, j *job, part space.Part) {
 			elements = w.count(&p, func(space.Run) {})
 		}
 		if elements > 0 {
-			s := x.stake(d, firstWindow+n)
-			s.parts, s.bytes = append(s.parts, p), s.bytes+elements*d.size
+			x.stake(d, firstWindow+n).add(p, elements)
 		}
 	}
 }

@@ -8,22 +8,15 @@ import (
 	"github.com/h5/h5/internal/chunkindex"
 )
 
-// write, on all ranks, stores the stakes and the log. With closing, chunks that were written in
+// write, on all ranks, stores the log and then the jobs. With closing, chunks that were written in
 // place enter their indexes too.
 func (x *exchange) write(closing bool) error {
 	e := x.e
-	replicated := 0
-	for id, logged := range e.log.tiles {
-		d := e.datasets[id.dataset]
-		s := x.stake(d, id.key)
-		s.logged, s.bytes = logged.fragments, s.bytes+logged.size
-		if d.replicated() {
-			replicated++
-		}
-	}
+	replicated := x.replicated()
+	most, heapBytes := [...]int{x.gather()}, e.log.heap.finish()
 	x.fail(e.store.Offer())
-	totals := [...]int{len(x.stakes), replicated, e.heaps.privateBytes()}
-	err := x.agree(totals[:])
+	totals := [...]int{most[0] + len(replicated), len(replicated), heapBytes}
+	err := x.agreeOn(totals[:], most[:])
 	if err == nil && totals[0] > 0 {
 		x.fail(e.store.Accept())
 	}
@@ -31,21 +24,23 @@ func (x *exchange) write(closing bool) error {
 		err = x.placeHeaps(totals[2])
 	}
 	if err == nil && totals[1] > 0 {
-		err = x.replicate()
-	}
-	var records chunkRecords
-	if err == nil && totals[0] > 0 {
-		records, err = x.writeRounds()
+		err = x.replicate(replicated)
 	}
 	if err != nil || totals[0] == 0 && !closing {
 		return err
 	}
-	if closing {
-		e.reservations.takeTouched(func(r *reservation, key int) {
-			records.add(tileID{r.dataset, key}, chunkindex.Entry{Addr: r.addr + (key-r.first)*r.size, Size: r.size})
-		})
-	}
-	return x.index(records)
+	return x.inWaves(totals[0], most[0], func(last bool) (err error) {
+		var records chunkRecords
+		if totals[0] > 0 {
+			if records, err = x.writeRounds(); err != nil {
+				return err
+			}
+		}
+		if err = x.index(records, last && closing); err == nil && last {
+			e.log.clear()
+		}
+		return err
+	})
 }
 
 // inOrder returns fragments in the order in which they are to be applied.
@@ -78,39 +73,39 @@ func (w *worker) packWrite(b []byte, s *stake) (_ []byte, err error) {
 // latest is the epoch of the collective call under way.
 const latest = 1 << 50
 
-// writeRounds has the owners store every tile. A round's writes go on while the next one exchanges.
+// writeRounds has the owners store every tile of a wave.
 func (x *exchange) writeRounds() (records chunkRecords, err error) {
 	if err := x.assign(); err != nil {
 		return nil, err
 	}
+	var placed []*task // of the last round, and not yet stored
 	wait := func() {}
 	defer func() { wait() }()
-	for {
-		ready, err := x.round((*worker).packWrite)
+	for p := unpaced; ; {
+		if err := x.round((*worker).packWrite, p.quota); err != nil {
+			return nil, err
+		}
+		done, mine := x.encode(p, placed)
+		all, err := x.compare(mine)
+		if err == nil && all.stored > 0 {
+			err = x.place(done, mine.stored, all.stored, &records)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if x.err == nil {
-			x.fail(each(x.e, x.report, ready, func(w *worker, t **task) error { return w.finishWrite(*t) }))
-		}
-		mine := 0
-		for _, t := range ready {
-			mine += len(t.stored)
-		}
-		totals := [...]int{x.unfinished(), mine}
-		if err := x.agree(totals[:]); err != nil {
-			return nil, err
-		}
-		if totals[1] > 0 {
-			if err := x.place(ready, mine, totals[1], &records); err != nil {
-				return nil, err
-			}
-		}
 		wait()
-		if wait = func() {}; totals[0] > 0 && x.turns() == 1 {
-			wait = x.storeBehind(ready)
-		} else if err := x.inTurns(func() error { return x.e.storeTasks(ready, x.report) }); err != nil || totals[0] == 0 {
-			return records, err
+		switch wait, placed = func() {}, nil; {
+		case all.most == 0 || x.turns() > 1:
+			if err := x.inTurns(func() error { return x.e.storeTasks(done, x.report) }); err != nil || all.most == 0 {
+				return records, err
+			}
+		case x.e.store.Mapped() && all.encoded > 0: // storing needs the very cores that encode
+			placed = done
+		default:
+			wait = x.storeBehind(done)
+		}
+		if p, err = x.plan(all); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -148,20 +143,23 @@ func (x *exchange) storeBehind(tasks []*task) (wait func()) {
 }
 
 func (e *Engine) storeTasks(tasks []*task, report *Report) error {
-	err := each(e, report, tasks, func(w *worker, p **task) error {
-		t := *p
-		if !t.inPlace {
-			defer recycle(t.stored)
-			return w.writeAt(t.stored, t.addr, true)
-		}
-		fragments, err := w.collect(t, t.own)
-		if err != nil {
-			return err
-		}
-		t.d.touch(t.id.key)
-		return w.mergeInPlace(t.d, fragments, t.addr)
-	})
-	return cmp.Or(err, e.store.Drain())
+	return cmp.Or(each(e, report, tasks, (*worker).storeTask), e.store.Drain())
+}
+
+func (w *worker) storeTask(p **task) error {
+	t := *p
+	if !t.inPlace {
+		stored := t.stored
+		t.stored = nil
+		defer recycle(stored)
+		return w.writeAt(stored, t.addr, true)
+	}
+	fragments, err := w.collect(t, t.own)
+	if err != nil {
+		return err
+	}
+	t.d.touch(t.id.key)
+	return w.mergeInPlace(t.d, fragments, t.addr)
 }
 
 // collect takes a task's fragments, and adds those of own, if any. They last until w is next used.

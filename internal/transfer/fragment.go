@@ -121,6 +121,7 @@ func (w *worker) assemble(d *Dataset, tile []int, fragments []fragment, last *pi
 		}
 	case first >= 0:
 		fragments = fragments[first:]
+	case w.complete(d, fragments, last):
 	default:
 		if err := w.load(d, tile, data); err != nil {
 			return nil, err
@@ -138,6 +139,18 @@ func (w *worker) assemble(d *Dataset, tile []int, fragments []fragment, last *pi
 		return data, w.move(last, data, 0)
 	}
 	return data, nil
+}
+
+// complete reports whether fragments in memory and the piece in hand, if any, hold all of a tile.
+func (w *worker) complete(d *Dataset, fragments []fragment, last *piece) bool {
+	n := 0
+	for i := range fragments {
+		n += len(fragments[i].data) / d.size
+	}
+	if last != nil && n > 0 && n+last.len() >= d.volume {
+		fragments, n = append(slices.Clip(fragments), fragment{runs: w.outline(last)}), n+last.len()
+	}
+	return n >= d.volume && coverAll(fragments, 0, d.volume)
 }
 
 func (w *worker) apply(d *Dataset, f *fragment, tile []byte) error {

@@ -8,7 +8,6 @@ import (
 	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/store"
 	"github.com/h5/h5/space"
-	"github.com/h5/h5/vfs"
 )
 
 const (
@@ -24,8 +23,8 @@ type writeLog struct {
 	tiles   map[tileID]*tileLog
 	count   int
 	bytes   int // in memory
-	scratch vfs.File
-	spilled int64
+	scratch scratchFile
+	heap    logHeap
 }
 
 // tileLog is guarded by its tile's lock.
@@ -67,7 +66,7 @@ func (l *writeLog) add(d *Dataset, key int, f fragment) error {
 	}
 	err := l.append(d, t, f)
 	// An owner gets all of a tile's fragments at once, so rewrites must not pile up.
-	if err == nil && !d.hasHeap && t.size > max(roundBytes/2, 2*d.tileBytes(), 2*t.squeezed) {
+	if err == nil && t.size > max(roundBytes/2, 2*d.tileBytes(), 2*t.squeezed) {
 		err = l.squeeze(d, t)
 	}
 	return d.e.store.Fail(err)
@@ -100,9 +99,8 @@ func (l *writeLog) append(d *Dataset, t *tileLog, f fragment) error {
 	} else {
 		t.fragments, last, n = append(t.fragments, f), last+1, n+chunkOverhead
 	}
-	// Heap addresses are rewritten in memory before they leave, so such fragments stay there.
 	newest := &t.fragments[last]
-	if full := l.charge(n); !full || d.hasHeap || newest.size() < leastSpill {
+	if full := l.charge(n); !full || newest.size() < leastSpill {
 		return nil
 	}
 	n = newest.size()
@@ -164,18 +162,8 @@ func (l *writeLog) squeeze(d *Dataset, t *tileLog) error {
 }
 
 func (l *writeLog) spill(s *store.Store, f *fragment) (err error) {
-	b := appendFragment(nil, f)
-	l.mu.Lock()
-	if l.scratch == nil {
-		l.scratch, err = s.Scratch()
-	}
-	file, at := l.scratch, l.spilled
-	l.spilled += int64(len(b))
-	l.mu.Unlock()
-	if err == nil {
-		_, err = file.WriteAt(b, at)
-	}
-	f.runs, f.data, f.spill = nil, nil, vfs.Extent{Offset: at, Length: int64(len(b))}
+	f.spill, err = l.scratch.add(s, appendFragment(nil, f))
+	f.runs, f.data = nil, nil
 	return err
 }
 
@@ -184,21 +172,19 @@ func (l *writeLog) recall(f *fragment) error {
 	if f.spill.Length == 0 {
 		return nil
 	}
-	in := wire{make([]byte, f.spill.Length)}
-	if n, err := l.scratch.ReadAt(in.b, f.spill.Offset); n < len(in.b) {
-		return errors.Join(errors.New("read back the log of independent writes"), err)
-	}
-	*f = in.fragment()
-	return nil
-}
-
-func (l *writeLog) clear() { l.tiles, l.count, l.bytes, l.spilled = nil, 0, 0, 0 }
-
-func (l *writeLog) close() (err error) {
-	if l.clear(); l.scratch != nil {
-		err, l.scratch = l.scratch.Close(), nil
+	b, err := l.scratch.read(f.spill)
+	if err == nil {
+		*f = (&wire{b}).fragment()
 	}
 	return err
+}
+
+func (l *writeLog) clear() { l.tiles, l.count, l.bytes, l.scratch.end = nil, 0, 0, 0 }
+
+func (l *writeLog) close() error {
+	l.clear()
+	l.heap.writer, l.heap.closed = nil, nil
+	return errors.Join(l.scratch.close(), l.heap.scratch.close())
 }
 
 // writeOrLog writes a piece for one of several ranks: in place if it can, and otherwise to the log.

@@ -1,12 +1,14 @@
 package transfer
 
 import (
+	"iter"
 	"maps"
 	"math/bits"
 	"slices"
 	"sort"
 	"sync"
 
+	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/store"
 )
 
@@ -29,7 +31,10 @@ type reservation struct {
 
 	mu      sync.Mutex
 	written map[int]uint64 // a bit for each chunk that this rank has touched since the last Settle
-	entered map[int]uint64 // on the committer, a bit for each whose space the index has taken over
+
+	// Only the committer has these.
+	reported map[int]uint64 // a bit for each that any rank has touched, during a Settle
+	entered  map[int]uint64 // a bit for each whose space the index has taken over
 }
 
 type reservations struct {
@@ -88,6 +93,14 @@ func (d *Dataset) reserved(key int) *reservation {
 	return nil
 }
 
+// reserves reports whether any chunk of d has a reservation.
+func (d *Dataset) reserves() bool {
+	all := &d.e.reservations
+	all.mu.RLock()
+	defer all.mu.RUnlock()
+	return len(all.byDataset[d.addr]) > 0
+}
+
 // touch notes that a tile which is written in place holds data.
 func (d *Dataset) touch(key int) {
 	if !d.chunked() {
@@ -112,15 +125,51 @@ func (all *reservations) touched() (n int) {
 	return n
 }
 
-// takeTouched calls fn for each chunk that this rank has touched, and forgets them.
-func (all *reservations) takeTouched(fn func(r *reservation, key int)) {
-	for _, r := range all.all {
-		for _, i := range slices.Sorted(maps.Keys(r.written)) {
-			for word := r.written[i]; word != 0; word &= word - 1 {
-				fn(r, 64*i+bits.TrailingZeros64(word))
-			}
+// takeTouched packs the bits of the chunks that this rank has touched, and forgets them.
+func (all *reservations) takeTouched() (b []byte) {
+	for n, r := range all.all {
+		for i, word := range r.written {
+			b = appendInts(b, n, i, int(word))
 		}
 		r.written = nil
+	}
+	return b
+}
+
+// addTouched, on the committer, takes in what takeTouched packed on any rank.
+func (all *reservations) addTouched(b []byte) {
+	for in := (wire{b}); len(in.b) > 0; {
+		r, i := all.all[in.int()], in.int()
+		if r.reported == nil {
+			r.reported = map[int]uint64{}
+		}
+		r.reported[i] |= uint64(in.int())
+	}
+}
+
+// enterTouched calls put for each of those chunks, in the order that an index takes fastest.
+func (all *reservations) enterTouched(put func(tileID, chunkindex.Entry) error) error {
+	for _, r := range all.all {
+		for key := range eachBit(r.reported) {
+			if err := put(tileID{r.dataset, key}, chunkindex.Entry{Addr: r.addr + (key-r.first)*r.size, Size: r.size}); err != nil {
+				return err
+			}
+		}
+		r.reported = nil
+	}
+	return nil
+}
+
+// eachBit yields, in order, the numbers of the bits that are set in a sparse array of words.
+func eachBit(words map[int]uint64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, i := range slices.Sorted(maps.Keys(words)) {
+			for word := words[i]; word != 0; word &= word - 1 {
+				if !yield(64*i + bits.TrailingZeros64(word)) {
+					return
+				}
+			}
+		}
 	}
 }
 
@@ -144,12 +193,9 @@ func (d *Dataset) enter(tile []int, addr int) {
 func giveBack(s *store.Store, list []*reservation) {
 	for _, r := range list {
 		next := 0
-		for _, i := range slices.Sorted(maps.Keys(r.entered)) {
-			for word := r.entered[i]; word != 0; word &= word - 1 {
-				taken := 64*i + bits.TrailingZeros64(word)
-				s.Free(r.addr+next*r.size, (taken-next)*r.size)
-				next = taken + 1
-			}
+		for taken := range eachBit(r.entered) {
+			s.Free(r.addr+next*r.size, (taken-next)*r.size)
+			next = taken + 1
 		}
 		s.Free(r.addr+next*r.size, (r.count-next)*r.size)
 	}
