@@ -5,6 +5,7 @@ import (
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
+	"github.com/h5/h5/internal/convert"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
@@ -171,6 +172,7 @@ func (f *file) describe(c *change, o *datasetOptions) (*object.Dataset, error) {
 	if err := dtype.Validate(o.Type); err != nil {
 		return nil, err
 	}
+	o.Type = convert.Widen(o.Type) // it may come from a file with narrow offsets
 	if _, err := checkShape(o.Shape, o.Type.Size()); err != nil {
 		return nil, err
 	}

@@ -224,8 +224,6 @@ func (g *Group) Rename(from, to string) error {
 		parent, _ := lastName(target)
 		if _, _, err := inside.descend(start, parent); errors.Is(err, errInside) {
 			return err
-		} else if err != nil {
-			return errorAbout(target, err)
 		}
 		v, err := inside.vacancy(start, to)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/convert"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
@@ -114,6 +115,7 @@ func (g *Group) CommitType(path string, t dtype.Type) (committed *Datatype, err 
 		if err := dtype.Validate(t); err != nil {
 			return err
 		}
+		t = convert.Widen(t)
 		c.digestType(t)
 		node := g.file.graph.NewDatatype(t)
 		committed = &Datatype{g.file.handle(node, c.path), t}

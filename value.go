@@ -47,6 +47,7 @@ func arrayOf(value any) (a array, err error) {
 		if err := dtype.Validate(a.t); err != nil {
 			return a, err
 		}
+		a.t = convert.Widen(a.t)
 	}
 	count := 0
 	switch data := v.Data.(type) {

@@ -222,7 +222,7 @@ func (c *commit) publish(n *Node) error {
 	if !n.edited && peak == count && n.peak == 0 {
 		return nil
 	}
-	p := publisher{commit: c, n: n, spot: n.spot(), old: n.disk.old, flags: n.disk.flags, messages: n.disk.messages}
+	p := publisher{commit: c, n: n, spot: n.spot(), old: n.disk.old, count: n.disk.count, flags: n.disk.flags, messages: n.disk.messages}
 	if n.tail > 0 {
 		p.unpin()
 	}
@@ -254,6 +254,7 @@ type publisher struct {
 
 	// The state after the flips so far.
 	old      bool
+	count    int // kept only if it straddles sectors
 	flags    uint8
 	messages []message
 	block    extent
@@ -264,11 +265,25 @@ func (p *publisher) flip(step store.Step, offset int, b []byte) {
 }
 
 func (p *publisher) recount(step store.Step, count int) {
-	if p.old {
-		p.flip(step, oldCountOffset, format.AppendUint(nil, count, 4))
-	} else {
+	if !p.old {
 		p.replace(step, count)
+		return
 	}
+	field, cut := format.AppendUint(nil, count, 4), p.n.room()-oldCountOffset
+	if cut <= 0 || cut >= len(field) {
+		p.flip(step, oldCountOffset, field)
+		return
+	}
+	// The high bytes lie in the next sector. They rise first and fall last, so the count is never too low.
+	p.flip(step, oldCountOffset, field[:cut])
+	high := store.Note
+	if step == store.Prepare {
+		high = store.Clear
+	}
+	if count>>(8*cut) != p.count>>(8*cut) {
+		p.flip(high, oldCountOffset+cut, field[cut:])
+	}
+	p.count = count
 }
 
 func (p *publisher) edit(count int) {

@@ -80,6 +80,11 @@ func (n *Node) decodeDataset() (d *Dataset, err error) {
 	if !decodeInto(&d.Layout, n, format.MsgLayout, format.DecodeLayout, &err) {
 		return nil, errs.Corrupt("a dataset without a layout message")
 	}
+	// PureHDF 2.1.2 misstates this size, and libhdf5 1.x goes by the type. Older layouts may have
+	// no checksum, so there a difference stays a sign of damage.
+	if err == nil && d.Layout.Class == format.Chunked && d.Layout.Version == 4 {
+		d.Layout.ElemSize = d.Type.Size()
+	}
 	if !decodeInto(&d.Fill, n, format.MsgFillValue, format.DecodeFillValue, &err) {
 		decodeInto(&d.Fill, n, format.MsgOldFillValue, format.DecodeOldFillValue, &err)
 	}
@@ -220,7 +225,7 @@ func (n *Node) update(t format.MessageType, flags uint8, data []byte) {
 	}
 }
 
-// dimsOffset returns where the extents start in a dataspace message (IV.A.3.b).
+// dimsOffset returns where the extents start in a dataspace message (IV.A.2.b).
 func dimsOffset(data []byte) int {
 	if len(data) > 0 && data[0] == 1 {
 		return 8

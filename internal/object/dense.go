@@ -21,7 +21,7 @@ const (
 	recordOrderAt = 9
 )
 
-// dense is a fractal heap of messages with a B-tree of the hashes of their names (IV.A.3.c, v).
+// dense is a fractal heap of messages with a B-tree of the hashes of their names (IV.A.2.c, v).
 type dense struct {
 	g     *Graph
 	kind  *tableKind

@@ -130,7 +130,7 @@ func (e *encoder) split(h *header, s spot, messages []message) (image []byte, co
 	}
 	used, end := len(b), int(h.start)+len(h.body())
 	if b = h.fill(b, end); !h.old {
-		b = format.AppendChecksum(b, 0)
+		b = h.seal(b, s.split)
 	} else if used < end { // what a null message holds does not matter
 		b, count = b[:used+h.overhead()], count+1
 	}

@@ -46,6 +46,7 @@ type Graph struct {
 	extension *Node          // the superblock extension, if it is to be rewritten
 	dropped   []droppedValue // since the last commit
 	drops     atomic.Int64   // values dropped so far
+	census    census
 
 	cacheMu    sync.Mutex
 	nodes      map[int]*Node
@@ -65,7 +66,7 @@ type extent struct{ addr, size int }
 // NewGraph returns the objects of s.
 func NewGraph(s *store.Store) *Graph {
 	g := &Graph{store: s, sizes: s.Sizes(), readOnly: !s.Writable(), nodes: map[int]*Node{}, cacheLimit: cacheBytes}
-	if s.Mapped() {
+	if g.census.inherited = s.Size(); s.Mapped() {
 		g.cacheLimit = mappedCacheBytes
 	}
 	return g

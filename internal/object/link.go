@@ -9,7 +9,7 @@ import (
 	"github.com/h5/h5/internal/format"
 )
 
-// linkOrder returns the creation order in a link message (IV.A.3.g), or 0, without decoding it all.
+// linkOrder returns the creation order in a link message (IV.A.2.g), or 0, without decoding it all.
 func linkOrder(raw []byte) int {
 	const hasOrder, hasKind = 1 << 2, 1 << 3
 	if len(raw) < 11 || raw[1]&hasOrder == 0 {

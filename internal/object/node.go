@@ -152,7 +152,7 @@ func (n *Node) LinkCount() (int, error) {
 	return view(n, func(n *Node) (int, error) { return n.count, nil })
 }
 
-// Comment returns the text of the object's comment message (IV.A.3.n), if it has one.
+// Comment returns the text of the object's comment message (IV.A.2.n), if it has one.
 func (n *Node) Comment() (string, error) {
 	return view(n, func(n *Node) (string, error) {
 		m := find(n.messages, format.MsgComment)

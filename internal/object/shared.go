@@ -30,7 +30,7 @@ func (g *Graph) contents(m *message) (data []byte, owner int, err error) {
 	return data, shared.Addr, err
 }
 
-// resolve follows a shared message (IV.A.3).
+// resolve follows a shared message (IV.A.2).
 func (g *Graph) resolve(shared format.Shared, t format.MessageType) ([]byte, error) {
 	const longestChain = 8
 	for range longestChain {

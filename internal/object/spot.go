@@ -68,15 +68,34 @@ func (n *Node) spot() spot {
 	}
 	if h.old { // the count is in the prefix, and no checksum covers it
 		s.denied &^= partCount
-		if room > oldCountOffset && room < oldCountOffset+4 {
-			s.denied |= partCount
-		}
 	}
 	return s
 }
 
 // room returns the distance from the header to the end of its sector.
 func (n *Node) room() int { return store.SectorSize - (n.g.store.Base()+n.addr)%store.SectorSize }
+
+// overlong reports whether a split header has a checksum that ends past its second sector.
+func (h *header) overlong(room int) bool { return !h.old && len(h.first) > room+store.SectorSize }
+
+// reach returns up to where a flip of the second sector may set a split header's bytes as it likes.
+func (h *header) reach(room int) int {
+	if !h.overlong(room) {
+		return room + store.SectorSize
+	}
+	return (min(room+store.SectorSize, len(h.first)-checksumSize)/format.ChecksumBlock - 1) * format.ChecksumBlock
+}
+
+// seal completes the next state of a split header of version 2, which has all but its checksum, and
+// returns it up to the end of the flip. If the checksum is out of reach it is kept true instead, by
+// bytes of the null message that ends b.
+func (h *header) seal(b []byte, room int) []byte {
+	if !h.overlong(room) {
+		return format.AppendChecksum(b, 0)
+	}
+	format.MatchChecksum(b, h.first[:len(b)], h.reach(room))
+	return b[:h.reach(room)+format.ChecksumBlock]
+}
 
 func (h *header) splitAt(room, pinnedEnd int) spot {
 	s := spot{split: room, pinnedEnd: pinnedEnd, tracks: partLinks}
@@ -103,8 +122,7 @@ func (n *Node) splitSpot(room int) spot {
 	}
 	gap := spare > 0 && spare < h.overhead()
 	if s.pinnedEnd < room || spare < 0 || spare > maxMessage || gap && (padded || h.old) ||
-		h.old && spare%8 != 0 || !h.old && len(h.first) > room+store.SectorSize ||
-		s.pinnedEnd+2*h.overhead()+continuationSize > room+store.SectorSize {
+		h.old && spare%8 != 0 || s.pinnedEnd+2*h.overhead()+continuationSize > h.reach(room) {
 		s.denied = allParts
 		if s.symbolic && len(h.messages) == 1 { // the message itself is all that has to change
 			s.denied &^= partLinks

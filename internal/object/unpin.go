@@ -33,10 +33,18 @@ func (h *header) tailSize() int {
 	return h.overhead() + continuationSize + len(h.first) - int(h.start) - len(h.body())
 }
 
+// canNullify reports whether a flip of the first sector can make the first message a null one of any size.
+func (h *header) canNullify(room int) bool {
+	const typeAndSize = 4 // in version 1, where flags and reserved bytes follow
+	end := int(h.start) + h.overhead()
+	return room >= end || h.old && room >= int(h.start)+typeAndSize && end <= len(h.first) &&
+		len(bytes.Trim(h.first[room:end], "\x00")) == 0
+}
+
 // findTail sets n.tail, if the header needs unpinning and allows it.
 func (n *Node) findTail() error {
 	h, room := n.disk, n.room()
-	if room >= len(h.first) || room < int(h.start)+h.overhead() || n.g.sizes != format.Native {
+	if room >= len(h.first) || !h.canNullify(room) || n.g.sizes != format.Native {
 		return nil
 	}
 	s := n.spot()
@@ -45,7 +53,7 @@ func (n *Node) findTail() error {
 	}
 	tail, end := s.pinnedEnd+2*h.overhead()+continuationSize, int(h.start)+len(h.body())
 	switch {
-	case h.old && s.pinnedEnd%8 != 0, end-tail > maxMessage, !h.old && len(h.first) > room+store.SectorSize:
+	case h.old && s.pinnedEnd%8 != 0, end-tail > maxMessage:
 		return nil
 	case tail+h.tailSize() > end:
 		root, used, err := n.adjacentRoot()
@@ -54,7 +62,7 @@ func (n *Node) findTail() error {
 		}
 	}
 	// Later flips have to reach the tail within the second sector.
-	if tail+h.tailSize() <= min(end, room+store.SectorSize-h.overhead()) {
+	if tail+h.tailSize() <= min(end, h.reach(room)-h.overhead()) {
 		n.tail = int32(tail)
 	}
 	return nil
@@ -111,7 +119,7 @@ func (p *publisher) unpin() {
 	if copy(cleared[tail:], image[tail:]); h.old {
 		cleared = cleared[:len(image)]
 	} else {
-		cleared = format.AppendChecksum(cleared, 0)
+		cleared = h.seal(cleared, room)
 	}
 	p.flip(store.Clear, room, cleared[room:])
 	p.flip(store.Unpin, 0, image[:room])
