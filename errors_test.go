@@ -78,3 +78,11 @@ func TestOpeningWhatIsNotHDF5FailsOnEveryRank(t *testing.T) {
 		})
 	}
 }
+
+func TestFilesOfOlderFormatsAreNamed(t *testing.T) {
+	for start, name := range map[string]string{"CDF\x01": "classic netCDF", "\x0e\x03\x13\x01": "HDF4", "CD": "no signature"} {
+		path := filepath.Join(t.TempDir(), "old")
+		try(os.WriteFile(path, []byte(start), 0o600))
+		assertFails(errorOf(h5.Open(path)), h5.ErrCorrupt, "not an HDF5 file", name)
+	}
+}

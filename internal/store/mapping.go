@@ -146,11 +146,23 @@ func (s *Store) reserveForCall(addr, n int) {
 		return
 	}
 	m.mu.Lock()
-	needless := m.readOnly || m.granules[(end-1)/granule].reserved >= end
+	last := m.use((end - 1) / granule)
+	needless := m.readOnly || last.reserved >= end
+	if !needless {
+		last.called = true
+		m.granules[(end-1)/granule] = last
+	}
 	m.mu.Unlock()
 	if !needless {
 		_ = m.mapper.Allocate(int64(end-n), int64(n)) // the write meets the same error
 	}
+}
+
+func (m *mapping) use(g int) granuleUse {
+	if m.granules == nil {
+		m.granules = map[int]granuleUse{0: {called: true}} // by the superblock
+	}
+	return m.granules[g]
 }
 
 // prepare decides whether a write, as described to Window, goes through the mapping, and if so reserves
@@ -166,12 +178,9 @@ func (s *Store) prepare(addr, n, effort int) bool {
 	if m.readOnly || last > first+1 && share < busy {
 		return false
 	}
-	if m.granules == nil {
-		m.granules = map[int]granuleUse{0: {called: true}} // by the superblock
-	}
-	ready, pays, called := true, effort >= busy || m.granules[first-1].traffic >= busy, false
+	ready, pays, called := true, m.use(first-1).traffic >= busy || effort >= busy, false
 	for g := first; g <= last; g++ {
-		use := m.granules[g]
+		use := m.use(g)
 		if use.traffic < busy {
 			use.traffic += share
 			m.granules[g] = use

@@ -128,9 +128,6 @@ func openLocked(fsys vfs.FS, path string, mode vfs.Mode) (vfs.File, error) {
 	return file, nil
 }
 
-// ErrNotHDF5 is the cause when a file has no superblock.
-var ErrNotHDF5 = errs.Corrupt("not an HDF5 file: no signature found")
-
 // readSuperblock finds the superblock at offset 0, 512, 1024... (specification II.A).
 func (s *Store) readSuperblock() error {
 	var last []byte
@@ -151,6 +148,7 @@ func (s *Store) findSuperblock() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	var first []byte
 	for at := int64(0); at < size; at = max(2*at, SectorSize) {
 		head := make([]byte, min(format.MaxSuperblockSize, size-at))
 		n, err := s.file.ReadAt(head, at)
@@ -161,8 +159,23 @@ func (s *Store) findSuperblock() ([]byte, error) {
 			s.base = int(at)
 			return head[:n], nil
 		}
+		if at == 0 {
+			first = head[:n]
+		}
 	}
-	return nil, ErrNotHDF5
+	return nil, notHDF5(first)
+}
+
+// notHDF5 explains a file that starts with head and has no superblock.
+func notHDF5(head []byte) error {
+	why := "no signature found"
+	switch string(head[:min(len(head), 4)]) {
+	case "CDF\x01", "CDF\x02", "CDF\x05":
+		why = "it is classic netCDF, which nccopy -k nc4 converts"
+	case "\x0e\x03\x13\x01":
+		why = "it is HDF4, which h4toh5 converts"
+	}
+	return errs.Corrupt("not an HDF5 file: %s", why)
 }
 
 func (s *Store) useSuperblock(head []byte) error {
@@ -176,6 +189,9 @@ func (s *Store) useSuperblock(head []byte) error {
 		return err
 	}
 	if size := int(s.size.Load()); size < s.endAddress() && super.Flags&swmrWrite == 0 && !s.opts.Truncated {
+		if super.DriverInfo != format.Undefined {
+			return errs.Unsupported("it belongs to a set of files; join them with h5repart")
+		}
 		return errs.Corrupt("truncated: %d bytes of %d are there", s.base+size, s.base+s.endAddress())
 	}
 	return nil

@@ -1,13 +1,18 @@
 package transfer
 
 import (
+	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-func adviseHuge(b []byte) {
+func advisePages(b []byte) {
 	const huge = 2 << 20
-	b = b[-uintptr(unsafe.Pointer(&b[0]))%huge:]
-	_ = unix.Madvise(b[:len(b)/huge*huge], unix.MADV_HUGEPAGE) // only advice
+	page, advice := os.Getpagesize(), unix.MADV_POPULATE_WRITE
+	if len(b) >= 4*huge {
+		page, advice = huge, unix.MADV_HUGEPAGE
+	}
+	b = b[-uintptr(unsafe.Pointer(&b[0]))%uintptr(page):]
+	_ = unix.Madvise(b[:len(b)/page*page], advice) // only advice
 }

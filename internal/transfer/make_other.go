@@ -2,4 +2,4 @@
 
 package transfer
 
-func adviseHuge([]byte) {}
+func advisePages([]byte) {}

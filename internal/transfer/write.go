@@ -324,7 +324,11 @@ func (w *worker) storeEncoded(d *Dataset, tile []int, stored []byte, mask uint32
 	} else {
 		entry.Addr = w.e.store.Alloc(len(stored))
 	}
-	if err := w.writeAt(stored, entry.Addr, true); err != nil {
+	write := w.writeAt
+	if d.pipeline != nil && len(stored) >= largeChunk {
+		write = w.call // less work than the mapping, and encoding keeps the calls apart
+	}
+	if err := write(stored, entry.Addr, true); err != nil {
 		return err
 	}
 	return d.record(tile, entry)
