@@ -15,8 +15,17 @@ var (
 )
 
 // Union selects the elements that are in any operand, once each, in row-major order.
-// One call with many operands is faster than many calls with two.
+// Boxes that are added one at a time are joined when the result is first used.
 func Union(s ...Selection) Selection {
+	if len(s) == 2 {
+		if later, ok := deferUnion(s[0], s[1]); ok {
+			return later
+		}
+	}
+	return unionNow(s)
+}
+
+func unionNow(s []Selection) Selection {
 	operands, none := nonEmpty(union.name, s)
 	if len(operands) == 0 {
 		return none
@@ -53,6 +62,8 @@ func Subtract(a, b Selection) Selection { return apply(subtract, a, b) }
 func Xor(a, b Selection) Selection { return apply(xor, a, b) }
 
 func apply(op operator, a, b Selection) Selection {
+	a.settle()
+	b.settle()
 	operands, none := nonEmpty(op.name, []Selection{a, b})
 	if len(operands) == 0 {
 		return none
@@ -71,7 +82,7 @@ func apply(op operator, a, b Selection) Selection {
 func nonEmpty(op string, all []Selection) (operands []Selection, result Selection) {
 	operands = make([]Selection, 0, len(all))
 	for _, s := range all {
-		switch {
+		switch s.settle(); {
 		case s.Err() != nil:
 			return nil, s
 		case s.n == 0:

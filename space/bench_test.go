@@ -72,6 +72,7 @@ func BenchmarkUnionOf5000Boxes(b *testing.B) {
 			for _, box := range boxes {
 				s = space.Union(s, box)
 			}
+			s.Len()
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 // Regular returns the arguments of a [Hyperslab] equal to s, if s is non-empty, in row-major order
 // and recognisably one; a point list never is. An axis with one block has stride 1.
 func (s Selection) Regular() (start, stride, count, block []int, ok bool) {
+	s.settle()
 	rank := s.Rank()
 	if s.isBox() {
 		start, block = s.Bounds()
@@ -55,6 +56,8 @@ func (nd *node) regular() (axes []Run, ok bool) {
 // [Union] has an error.
 func (s Selection) Boxes() iter.Seq2[[]int, []int] {
 	return func(yield func(start, size []int) bool) {
+		s := s
+		s.settle()
 		root, err := s.set()
 		if root == nil || err != nil {
 			return
@@ -82,6 +85,7 @@ func (s Selection) Boxes() iter.Seq2[[]int, []int] {
 
 // Shift moves every element by an offset along each axis, keeping their order.
 func (s Selection) Shift(by []int) Selection {
+	s.settle()
 	if s.n == 0 {
 		return s
 	}
@@ -142,6 +146,7 @@ func (nd *node) shift(by []int, done map[*node]*node) *node {
 
 // String describes s in one short line, however many elements it has.
 func (s Selection) String() string {
+	s.settle()
 	switch {
 	case s.Err() != nil:
 		return fmt.Sprintf("invalid (%v)", s.Err())

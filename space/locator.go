@@ -90,6 +90,7 @@ type Locator struct {
 // Locator returns a locator for s within an array of the given shape. If s fails
 // [Selection.Check], the locator finds nothing.
 func (s Selection) Locator(shape []int) Locator {
+	s.settle()
 	if s.Check(shape) != nil {
 		return Locator{}
 	}

@@ -17,6 +17,9 @@ const maxMapped = 1 << 25
 // the same order, the position of each in request's order. Where from repeats an element, its last
 // occurrence counts. Bad arguments are reported by the Err of both results.
 func Project(request, from, onto Selection, shape []int) (source, positions Selection) {
+	request.settle()
+	from.settle()
+	onto.settle()
 	if err := cmp.Or(request.Check(shape), from.Check(shape), onto.Err()); err != nil {
 		return twice(failed(err))
 	}

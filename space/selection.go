@@ -28,7 +28,7 @@ type Selection struct {
 	body   *body // nil if the selection is empty or is all of bounds in row-major order
 }
 
-// body holds one of: an error, a tree, a point list, a concatenation or a flattened box.
+// body holds one of: an error, a tree, a point list, a concatenation, a flattened box or a deferral.
 type body struct {
 	err error
 
@@ -42,6 +42,8 @@ type body struct {
 	ends     []int       // position after each operand
 
 	flat *lattice // a 1-D selection whose periods nest, which a tree cannot hold compactly
+
+	later *deferral
 }
 
 func failed(err error) Selection { return Selection{body: &body{err: err}} }
@@ -181,13 +183,17 @@ func Hyperslab(start, stride, count, block []int) Selection {
 var ones = slices.Repeat([]int{1}, MaxRank)
 
 // Len returns the number of elements, counting repeats.
-func (s Selection) Len() int { return s.n }
+func (s Selection) Len() int {
+	s.settle()
+	return s.n
+}
 
 // Rank returns the number of axes. It is 0 for [None] and after an error.
 func (s Selection) Rank() int { return len(s.bounds) / 2 }
 
 // Err reports bad arguments to the calls that made s. Any transfer that uses s returns it too.
 func (s Selection) Err() error {
+	s.settle()
 	if s.body == nil {
 		return nil
 	}
@@ -196,6 +202,7 @@ func (s Selection) Err() error {
 
 // Bounds returns the smallest box that holds every element: all zeros if there are none.
 func (s Selection) Bounds() (start, size []int) {
+	s.settle()
 	bounds, rank := slices.Clone(s.bounds), s.Rank()
 	return bounds[:rank:rank], bounds[rank:]
 }
@@ -220,6 +227,7 @@ func (s Selection) isPoints() bool { return s.body != nil && s.body.coords != ni
 // Check returns s.Err, or an error if s does not lie within an array of the given shape.
 // An empty selection fits any array.
 func (s Selection) Check(shape []int) error {
+	s.settle()
 	if s.n == 0 {
 		return s.Err()
 	}
@@ -244,6 +252,7 @@ func (s Selection) Ordered() bool {
 // Contiguous reports whether s is one ascending run of a row-major array, and where it begins.
 // An empty selection is, at offset 0. The selection must pass [Selection.Check].
 func (s Selection) Contiguous(shape []int) (offset int, ok bool) {
+	s.settle()
 	if s.n == 0 {
 		return 0, s.body == nil
 	}

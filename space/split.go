@@ -27,6 +27,7 @@ func (s Selection) Split(tile []int) iter.Seq[Part] {
 }
 
 func (s Selection) split(shape []int, base int, yield func(Part) bool) {
+	s.settle()
 	if n, ok := volume(shape); !ok || n == 0 || s.n == 0 || len(shape) != s.Rank() {
 		return
 	}
