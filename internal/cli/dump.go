@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"os"
 	"slices"
 	"time"
 
@@ -67,7 +66,7 @@ On a terminal each dataset is cut to fit, with a notice, unless --limit is given
 				case follow:
 					return d.follow(dataset)
 				case c.terminal && !cmd.Flags().Changed("limit"):
-					width, _, _ := term.GetSize(int(c.stdout.(*os.File).Fd()))
+					width, _, _ := term.GetSize(descriptorOf(c.stdout))
 					d.width = cmp.Or(max(width, 0), 80)
 				}
 				return d.tree(top)

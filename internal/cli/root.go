@@ -67,13 +67,17 @@ func Main() int {
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := newRoot()
 	root.SetArgs(append([]string{}, args...))
-	root.SetOut(stdout)
+	results := &watchedWriter{Writer: stdout}
+	root.SetOut(results)
 	root.SetErr(stderr)
 	tightenBuiltins(root, args)
 	started := false
 	noteStart(root, &started)
 
 	cmd, err := root.ExecuteContextC(ctx)
+	if results.err != nil && (err == nil || errors.Is(err, errReported) || errors.Is(err, results.err)) {
+		err, started = results.err, true
+	}
 	switch {
 	case err == nil:
 		return statusOK
@@ -92,6 +96,20 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		complain(stderr, err)
 	}
 	return statusFailure
+}
+
+// watchedWriter keeps the first error of a writer, so that no command can lose it.
+type watchedWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	if w.err == nil {
+		w.err = err
+	}
+	return n, err
 }
 
 func newRoot() *cobra.Command {

@@ -20,9 +20,17 @@ import (
 func printf(w io.Writer, format string, args ...any) { _, _ = fmt.Fprintf(w, format, args...) }
 
 // isTerminal reports whether w is a terminal.
-func isTerminal(w io.Writer) bool {
-	f, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
+func isTerminal(w io.Writer) bool { return term.IsTerminal(descriptorOf(w)) }
+
+// descriptorOf returns the descriptor of the file that w writes to, or -1.
+func descriptorOf(w io.Writer) int {
+	switch w := w.(type) {
+	case *watchedWriter:
+		return descriptorOf(w.Writer)
+	case *os.File:
+		return int(w.Fd())
+	}
+	return -1
 }
 
 // Styles for stdout, as in bold.Sprint(name). They do nothing off a terminal or under NO_COLOR.
