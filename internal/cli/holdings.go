@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"iter"
 	"slices"
 
@@ -11,7 +12,7 @@ import (
 // holdings is the part of a dataset that has to be read, because all the rest holds one value.
 type holdings struct {
 	dataset      *h5.Dataset
-	shape, chunk []int
+	shape, chunk []int // sparse holdings of a dataset without chunks have some of their own
 	elements     int
 	sparse       bool
 	chunks       [][]int // if sparse, the offsets of the stored chunks, in row-major order
@@ -23,6 +24,7 @@ func holdingsOf(d *h5.Dataset) (holdings, error) {
 	all := holdings{dataset: d, shape: d.Shape(), chunk: d.Chunks(), elements: d.Len()}
 	some := all
 	some.sparse, some.elements = true, 0
+	chunks := d.StoredChunks()
 	switch {
 	case all.elements <= small:
 		return all, nil
@@ -31,14 +33,23 @@ func holdingsOf(d *h5.Dataset) (holdings, error) {
 			return all, err
 		}
 		return some, nil
+	case d.Layout() == "virtual" || d.Layout() == "external":
+		region, err := d.StoredRegion()
+		if errors.Is(err, h5.ErrLimit) || region.Len() >= all.elements/leastShare {
+			return all, nil
+		} else if err != nil {
+			return all, err
+		}
+		some.chunk = tileFor(region, all.shape)
+		chunks = tilesIn(region, some.chunk)
 	case d.Layout() != "chunked":
 		return all, nil
 	}
-	for chunk, err := range d.StoredChunks() {
+	for chunk, err := range chunks {
 		if err != nil {
 			return all, err
 		}
-		if n := elementsIn(clipBox(chunk.Offset, all.chunk, all.shape)); n > 0 {
+		if n := elementsIn(clipBox(chunk.Offset, some.chunk, all.shape)); n > 0 {
 			some.chunks, some.elements = append(some.chunks, slices.Clone(chunk.Offset)), some.elements+n
 		}
 		if some.elements >= all.elements/leastShare {
@@ -46,6 +57,37 @@ func holdingsOf(d *h5.Dataset) (holdings, error) {
 		}
 	}
 	return some, nil
+}
+
+// tileFor returns a box that stands in for a chunk: like the region's first, but worth a task.
+func tileFor(region space.Selection, shape []int) []int {
+	const least, most = 1 << 12, 1 << 18
+	tile := slices.Repeat([]int{1}, len(shape))
+	for _, size := range region.Boxes() {
+		for _, tile = range h5.Boxes(size, nil, most) {
+			break
+		}
+		break
+	}
+	for axis := len(tile) - 1; axis >= 0; axis-- {
+		tile[axis] = min(tile[axis]*max(least/elementsIn(tile), 1), shape[axis])
+	}
+	return tile
+}
+
+// tilesIn yields the tiles that hold some of a region, in row-major order.
+func tilesIn(region space.Selection, tile []int) iter.Seq2[h5.Chunk, error] {
+	return func(yield func(h5.Chunk, error) bool) {
+		for part := range region.Split(tile) {
+			offset := slices.Clone(part.Tile)
+			for i := range offset {
+				offset[i] *= tile[i]
+			}
+			if !yield(h5.Chunk{Offset: offset}, nil) {
+				return
+			}
+		}
+	}
 }
 
 // boxes yields the start and size of boxes that cover the holdings once, each a task's worth of elements
