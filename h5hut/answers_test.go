@@ -32,16 +32,16 @@ func particleAnswers(c *comm.Comm, dir string, independent bool) {
 	equal(must(h5hut.ReadAttrib[int64](f.FileAttribs(), "i64")), []int64{1 << 40})
 	fails(errOf(h5hut.ReadAttrib[float64](f.FileAttribs(), "f32")), fs.ErrInvalid, "f32", "float32")
 
-	equal(viewed[int64](f, "id"), count[int64](1000, 13))
+	equal(viewed[int64](f, "id"), ranktest.Count[int64](1000, 13))
 	equal(bounds(f), [2]int{0, 12})
 	try(f.SetView(2, 5))
-	equal(viewed[int64](f, "id"), count[int64](1002, 4))
+	equal(viewed[int64](f, "id"), ranktest.Count[int64](1002, 4))
 	equal(viewed[float64](f, "px"), []float64{-2.25, -3.25, -4.25, -5.25})
 	try(f.SetStep(0))
-	equal(viewed[int64](f, "id"), count[int64](2, 4))
+	equal(viewed[int64](f, "id"), ranktest.Count[int64](2, 4))
 	try(f.SetStep(1))
 	try(f.SetView(10, -1))
-	equal(viewed[int64](f, "id"), count[int64](1010, 3))
+	equal(viewed[int64](f, "id"), ranktest.Count[int64](1010, 3))
 	try(f.SetView(4, 3))
 	equal(viewed[int64](f, "id"), nil)
 	fails(f.SetView(10, 13), h5.ErrRange, "10..13")
@@ -106,7 +106,7 @@ func fieldAnswers(c *comm.Comm, dir string) {
 		if !ranktest.Holds(h5hut.Box{Size: xyz(6, 4, 4)}, cell) {
 			return -1
 		}
-		return v[float64](cell)
+		return ranktest.Code[float64](cell)
 	}))
 	try(f.Close())
 }

@@ -18,7 +18,7 @@ func BenchmarkAgainstCore(b *testing.B) {
 	for name, w := range map[string]struct{ steps, side int }{"tiny": {50, 8}, "512MiB": {1, 256}} {
 		b.Run(name, func(b *testing.B) {
 			block := xyz(w.side, w.side, w.side/ranks)
-			data := count[float64](0, block.Volume())
+			data := ranktest.Count[float64](0, block.Volume())
 			ranktest.AgainstCore(b, ranks, func(c *comm.Comm, path string) {
 				f := open(c, path, h5hut.WriteOnly)
 				try(f.SetGrid(xyz(1, 1, ranks)))

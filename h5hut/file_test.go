@@ -20,6 +20,7 @@ import (
 	"github.com/h5/h5/filter"
 	"github.com/h5/h5/h5hut"
 	"github.com/h5/h5/internal/peer"
+	"github.com/h5/h5/internal/ranktest"
 	"github.com/h5/h5/vfs"
 )
 
@@ -33,31 +34,31 @@ func TestAFaultOnOneRankIsAnErrorOnAllAndLeavesNothingBehind(t *testing.T) {
 		fails(f.SetNumParticles(1-2*bad), fs.ErrInvalid, "rank 2")
 		fails(f.SetNumParticlesStrided(1, 1-bad), fs.ErrInvalid, "rank 2", "stride")
 		try(f.SetNumParticles(2))
-		fails(h5hut.WriteData(f, "x", count[int](0, 2-bad)), fs.ErrInvalid, "rank 2", "x")
+		fails(h5hut.WriteData(f, "x", ranktest.Count[int](0, 2-bad)), fs.ErrInvalid, "rank 2", "x")
 		fails(h5hut.WriteParticles(f, particles(0, 2+bad)), fs.ErrInvalid, "rank 2")
 		fails(h5hut.WriteData(f, "Block", []int{1, 2}), fs.ErrInvalid, "reserved")
 		fails(h5hut.WriteData(f, strings.Repeat("n", 64), []int{1, 2}), fs.ErrInvalid, "63")
 		equal(must(f.Datasets()), nil)
-		try(h5hut.WriteData(f, "x", count[int](2*c.Rank(), 2)))
+		try(h5hut.WriteData(f, "x", ranktest.Count[int](2*c.Rank(), 2)))
 		fails(f.SetView(0, 5+bad), h5.ErrRange, "rank 2", "0..6")
 		fails(f.SetViewIndices([]int{5 + bad}), h5.ErrRange, "rank 2")
 		fails(f.SetViewIndices([]int{-bad}), h5.ErrRange, "rank 2", "-1")
-		equal(viewed[int](f, "x"), count[int](2*c.Rank(), 2))
+		equal(viewed[int](f, "x"), ranktest.Count[int](2*c.Rank(), 2))
 
 		fails(f.SetGrid(xyz(2, 1, 1)), fs.ErrInvalid, "(2,1,1)", "3 ranks")
 		fails(f.SetDims(xyz(1, 1, 1)), fs.ErrInvalid, "SetGrid")
 		try(f.SetGrid(xyz(3, 1, 1)))
 		try(f.SetDims(xyz(2, 1, 1)))
 		fails(f.SetHalo(xyz(-bad, 0, 0)), fs.ErrInvalid, "rank 2")
-		fails(h5hut.WriteScalarField(f, "phi", count[int](0, 2+bad)), fs.ErrInvalid, "rank 2", "phi")
+		fails(h5hut.WriteScalarField(f, "phi", ranktest.Count[int](0, 2+bad)), fs.ErrInvalid, "rank 2", "phi")
 		equal(must(f.Fields()), nil)
-		try(h5hut.WriteScalarField(f, "phi", count[int](2*c.Rank(), 2)))
+		try(h5hut.WriteScalarField(f, "phi", ranktest.Count[int](2*c.Rank(), 2)))
 		fails(h5hut.WriteVector3dField(f, "phi", []int{1, 2}, []int{1, 2}, []int{1, 2}), fs.ErrInvalid, "1 components")
 		fails(f.SetFieldCoords("phi", h5hut.X, []float64{1}), fs.ErrInvalid, "6 cells")
 		try(f.SetFieldView(span(5, 5+bad, 0, 0, 0, 0)))
 		fails(h5hut.ReadScalarField(f, "phi", make([]int, 1+bad)), h5.ErrRange, "rank 2", "5..6")
 		fails(f.AddAttachment(path+".missing"), fs.ErrNotExist, "missing")
-		equal(field[int](f, "phi", span(0, 5, 0, 0, 0, 0)), count[int](0, 6))
+		equal(field[int](f, "phi", span(0, 5, 0, 0, 0, 0)), ranktest.Count[int](0, 6))
 		try(f.Close())
 		fails(f.Check(), fs.ErrClosed)
 		fails(f.SetStep(0), fs.ErrClosed)
@@ -103,7 +104,7 @@ func TestOnlyReadWriteModeOverwrites(t *testing.T) {
 			try(f.SetNumParticlesIn(1, domain.Line(value, 1)))
 			try(f.SetFieldView(h5hut.Range{}))
 			return f, []error{h5hut.WriteData(f, "id", []int{value}), h5hut.WriteScalarField(f, "phi", []int{value}),
-				h5hut.WriteAttrib(f.StepAttribs(), "a", count[int](0, value)...)}
+				h5hut.WriteAttrib(f.StepAttribs(), "a", ranktest.Count[int](0, value)...)}
 		}
 		for i, turn := range []struct {
 			mode h5hut.Mode
@@ -139,14 +140,14 @@ func TestAFileInMemoryReachesTheDiskWhenItCloses(t *testing.T) {
 			equal(f.HDF5().Driver(), "memory")
 			try(f.SetStep(step))
 			try(f.SetNumParticles(3))
-			try(h5hut.WriteData(f, "x", count[int](step, 3)))
+			try(h5hut.WriteData(f, "x", ranktest.Count[int](step, 3)))
 			equal(errOf(os.Stat(path)) == nil, step > 0)
 			try(f.Close())
 		}
 		f := open(c, path, h5hut.ReadOnly)
 		for step := range 2 {
 			try(f.SetStep(step))
-			equal(viewed[int](f, "x"), count[int](step, 3))
+			equal(viewed[int](f, "x"), ranktest.Count[int](step, 3))
 		}
 		try(f.Close())
 	})
@@ -206,7 +207,7 @@ func crafted(build func(*h5.File)) *h5hut.File {
 
 func TestAttachmentsComeBackByteForByte(t *testing.T) {
 	dir, out := t.TempDir(), t.TempDir()
-	source, content := filepath.Join(dir, "deck.bin"), count[uint8](0, 5<<20)
+	source, content := filepath.Join(dir, "deck.bin"), ranktest.Count[uint8](0, 5<<20)
 	onRanks(t, 2, func(c *comm.Comm) {
 		f := open(c, filepath.Join(dir, "f.h5"), h5hut.WriteOnly)
 		for _, version := range [][]byte{nil, content} {

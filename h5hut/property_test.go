@@ -1,11 +1,8 @@
 package h5hut_test
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/h5/h5"
@@ -13,7 +10,6 @@ import (
 	"github.com/h5/h5/domain"
 	"github.com/h5/h5/filter"
 	"github.com/h5/h5/h5hut"
-	"github.com/h5/h5/internal/mpitest"
 	"github.com/h5/h5/internal/ranktest"
 	"github.com/h5/h5/vfs"
 )
@@ -59,7 +55,7 @@ func roundTrip(c *comm.Comm, path string, seed uint64) {
 	data := ranktest.Cells(view, func(cell h5hut.Vec) int32 {
 		if slices.ContainsFunc(f.GetReducedView(), func(r h5hut.Range) bool { return ranktest.Holds(r.Box(), cell) }) {
 			written[0]++
-			return v[int32](cell)
+			return ranktest.Code[int32](cell)
 		}
 		return -1
 	})
@@ -79,7 +75,7 @@ func roundTrip(c *comm.Comm, path string, seed uint64) {
 	try(f.SetFieldLayout(domain.View{Box: mine}))
 	data = make([]int32, mine.Len())
 	try(h5hut.ReadScalarField(f, "phi", data))
-	equal(data, ranktest.Cells(mine, v[int32]))
+	equal(data, ranktest.Cells(mine, ranktest.Code[int32]))
 	equal(must(domain.ReadGrid[int32]([]domain.Piece{must(f.FieldPiece("phi", 0))}, mine)).Data, data)
 	try(f.SetCanonicalView())
 	equal(must(h5hut.ReadParticles[particle](f)), particles(domain.Share(starts[c.Size()], readers, c.Rank())))
@@ -94,19 +90,9 @@ func roundTrip(c *comm.Comm, path string, seed uint64) {
 	try(opts.Comm.Free())
 }
 
-var roundTrips = mpitest.Register("round trips", func(c *comm.Comm, args []string) error {
-	for seed := range must(strconv.Atoi(args[1])) {
-		roundTrip(c, filepath.Join(args[0], fmt.Sprint(seed, ".h5")), uint64(100*c.Size()+seed))
-	}
-	return nil
-})
+var roundTrips = ranktest.RoundTrips(roundTrip)
 
-func TestAnyDecompositionWrittenIsReadByAnyOther(t *testing.T) {
-	for _, ranks := range []int{1, 2, 5, 8} {
-		mpitest.Goroutines.Run(t, ranks, roundTrips, t.TempDir(), "25")
-	}
-	mpitest.EachMPI(t, func(t *testing.T, on mpitest.Runtime) { on.Run(t, 3, roundTrips, t.TempDir(), "6") })
-}
+func TestAnyDecompositionWrittenIsReadByAnyOther(t *testing.T) { roundTrips(t) }
 
 func TestAQueryForOneRankOf512ReadsUnderOnePercent(t *testing.T) {
 	const ranks, each, bytes = 512, 4096, 512 * 4096 * 20

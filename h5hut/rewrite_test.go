@@ -90,9 +90,9 @@ func rewriteFields(c *comm.Comm, dir string) {
 	try(f.SetFieldViewDissolveGhostZones(view))
 	equal(f.GetReducedView(), []h5hut.Range{span(4*(r%2), 3+4*(r%2), 3*(r/2), 2+3*(r/2), 0, 3)})
 	plus := func(d float32) []float32 {
-		return ranktest.Cells(view.Box(), func(cell h5hut.Vec) float32 { return v[float32](cell) + d })
+		return ranktest.Cells(view.Box(), func(cell h5hut.Vec) float32 { return ranktest.Code[float32](cell) + d })
 	}
-	try(h5hut.WriteScalarField(f, "phi", ranktest.Cells(view.Box(), v[float64])))
+	try(h5hut.WriteScalarField(f, "phi", ranktest.Cells(view.Box(), ranktest.Code[float64])))
 	try(h5hut.WriteVector3dField(f, "E", plus(0.25), plus(0.5), plus(0.75)))
 	uniform(f, "owner", view.Box(), r)
 	for name, sign := range []float64{1, -1} {
@@ -111,14 +111,14 @@ func rewriteFields(c *comm.Comm, dir string) {
 	view = span(0, 2, 0, 1, k[0], k[1])
 	try(f.SetFieldViewDissolveGhostZones(view))
 	equal(f.GetReducedView(), []h5hut.Range{span(0, 2, 0, 1, k[2], k[3])})
-	try(h5hut.WriteScalarField(f, "phi", ranktest.Cells(view.Box(), v[int64])))
+	try(h5hut.WriteScalarField(f, "phi", ranktest.Cells(view.Box(), ranktest.Code[int64])))
 	uniform(f, "owner", view.Box(), r)
 	try(f.Close())
 
 	f = open(c, filepath.Join(dir, "halo.h5"), h5hut.WriteOnly)
 	try(f.SetStep(0))
 	block := setHaloView(c, f)
-	try(h5hut.WriteScalarField(f, "phi", ranktest.Cells(block, v[float64])))
+	try(h5hut.WriteScalarField(f, "phi", ranktest.Cells(block, ranktest.Code[float64])))
 	uniform(f, "owner", block, []int{0, 2, 1, 3}[r]) // H5hut exchanges the grid's i and k
 	try(f.Close())
 

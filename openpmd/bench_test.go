@@ -68,7 +68,7 @@ func BenchmarkAgainstCore(b *testing.B) {
 	for name, w := range map[string]struct{ steps, side int }{"tiny": {50, 8}, "512MiB": {1, 256}} {
 		b.Run(name, func(b *testing.B) {
 			whole := domain.Box{Size: xyz(w.side, w.side, w.side)}
-			data := count[float64](0, whole.Len()/ranks)
+			data := ranktest.Count[float64](0, whole.Len()/ranks)
 			ranktest.AgainstCore(b, ranks, func(c *comm.Comm, path string) {
 				s, mine := must(openpmd.Create(path, options(c))), domain.Split(whole, xyz(1, 1, ranks), c.Rank())
 				for step := range w.steps {

@@ -26,13 +26,6 @@ func must[T any](v T, err error) T      { return verdict.Must(v, err) }
 func errOf[T any](_ T, err error) error { return err }
 func equal[T any](got, want T)          { verdict.Equal(got, want) }
 
-// v is the value of a cell.
-func v[T comm.Number](cell domain.Vec) T { return T(cell.X + 100*cell.Y + 10000*cell.Z) }
-
-func count[T comm.Number](first, n int) []T {
-	return ranktest.Row(first, n, func(i int) T { return T(i) })
-}
-
 type vector struct {
 	X float32 `h5:"x"`
 	Y float32 `h5:"y"`

@@ -28,7 +28,7 @@ var writeSample = mpitest.Register("sample", func(c *comm.Comm, args []string) e
 	for i, open := range []func(string, openpmd.Options) (*openpmd.Series, error){openpmd.Create, openpmd.Append} {
 		s := must(open(args[0], opts))
 		it := must(s.WriteIteration([]int{5, 100}[i], openpmd.Clock{Time: 2.5, Dt: 0.5, UnitSI: 1e-15}))
-		e := mesh("E", whole.Size.Shape(3), openpmd.Values("x", ranktest.Cells(view.Box, v[float32])), openpmd.Constant("y", float32(1.5)))
+		e := mesh("E", whole.Size.Shape(3), openpmd.Values("x", ranktest.Cells(view.Box, ranktest.Code[float32])), openpmd.Constant("y", float32(1.5)))
 		e.UnitDimension, e.GridSpacing, e.Components[0].UnitSI = openpmd.ElectricField, []float64{3, 2, 1}, 10
 		try(it.WriteMesh(e, view))
 		try(it.WriteMesh(mesh("line", []int{4}, openpmd.Values(openpmd.Scalar, []int32{int32(c.Rank())})), domain.View{Box: domain.Line(c.Rank(), 1)}))

@@ -2,16 +2,13 @@ package openpmd_test
 
 import (
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/h5/h5"
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/domain"
 	"github.com/h5/h5/filter"
-	"github.com/h5/h5/internal/mpitest"
 	"github.com/h5/h5/internal/ranktest"
 	"github.com/h5/h5/openpmd"
 	"github.com/h5/h5/vfs"
@@ -36,7 +33,7 @@ func roundTrip(c *comm.Comm, base string, seed uint64) {
 		if !ranktest.Holds(boxes[c.Rank()], cell) {
 			return -1
 		}
-		return v[int32](cell)
+		return ranktest.Code[int32](cell)
 	}))), view))
 	try(openpmd.WriteParticles(must(it.CreateSpecies("e", len(of(c.Rank())), regionOf(boxes[c.Rank()]))), of(c.Rank()), nil))
 	try(s.Close())
@@ -59,7 +56,7 @@ func roundTrip(c *comm.Comm, base string, seed uint64) {
 			case part.Name == "y":
 				return 3
 			}
-			return v[float64](cell)
+			return ranktest.Code[float64](cell)
 		}))
 	}
 	e := must(it.Species("e"))
@@ -77,19 +74,9 @@ func roundTrip(c *comm.Comm, base string, seed uint64) {
 	try(opts.Comm.Free())
 }
 
-var roundTrips = mpitest.Register("round trips", func(c *comm.Comm, args []string) error {
-	for seed := range must(strconv.Atoi(args[1])) {
-		roundTrip(c, filepath.Join(args[0], strconv.Itoa(seed)), uint64(100*c.Size()+seed))
-	}
-	return nil
-})
+var roundTrips = ranktest.RoundTrips(roundTrip)
 
-func TestAnyDecompositionWrittenIsReadByAnyOther(t *testing.T) {
-	for _, ranks := range []int{1, 2, 5, 8} {
-		mpitest.Goroutines.Run(t, ranks, roundTrips, t.TempDir(), "25")
-	}
-	mpitest.EachMPI(t, func(t *testing.T, on mpitest.Runtime) { on.Run(t, 3, roundTrips, t.TempDir(), "6") })
-}
+func TestAnyDecompositionWrittenIsReadByAnyOther(t *testing.T) { roundTrips(t) }
 
 func TestAQueryForOneRankOf512ReadsUnderOnePercent(t *testing.T) {
 	const ranks, each, bytes = 512, 4096, 512 * 4096 * 20

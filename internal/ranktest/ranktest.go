@@ -6,12 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/domain"
+	"github.com/h5/h5/internal/mpitest"
 	"github.com/h5/h5/internal/verdict"
 	"github.com/h5/h5/vfs"
 )
@@ -36,6 +38,29 @@ func Cells[T any](b domain.Box, value func(cell domain.Vec) T) []T {
 // Row returns a value for each of the n indices from first on.
 func Row[T any](first, n int, value func(i int) T) []T {
 	return Cells(domain.Line(first, n), func(cell domain.Vec) T { return value(cell.X) })
+}
+
+// Count returns the n numbers from first on.
+func Count[T comm.Number](first, n int) []T { return Row(first, n, func(i int) T { return T(i) }) }
+
+// Code returns a number that tells the cells of a small box apart.
+func Code[T comm.Number](cell domain.Vec) T { return T(cell.X + 100*cell.Y + 10000*cell.Z) }
+
+// RoundTrips registers trip, which writes and reads a file at path as seed decides, and returns the
+// test that runs it with many seeds on goroutines and on MPI.
+func RoundTrips(trip func(c *comm.Comm, path string, seed uint64)) func(*testing.T) {
+	trips := mpitest.Register("round trips", func(c *comm.Comm, args []string) error {
+		for seed := range verdict.Must(strconv.Atoi(args[1])) {
+			trip(c, filepath.Join(args[0], strconv.Itoa(seed)), uint64(100*c.Size()+seed))
+		}
+		return nil
+	})
+	return func(t *testing.T) {
+		for _, ranks := range []int{1, 2, 5, 8} {
+			mpitest.Goroutines.Run(t, ranks, trips, t.TempDir(), "25")
+		}
+		mpitest.EachMPI(t, func(t *testing.T, on mpitest.Runtime) { on.Run(t, 3, trips, t.TempDir(), "6") })
+	}
 }
 
 // Holds reports whether a cell is in b.
