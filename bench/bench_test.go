@@ -74,6 +74,22 @@ func TestEveryWorkloadRunsAndLeavesNoFiles(t *testing.T) {
 	}
 }
 
+func TestEverySuiteRunsBesideLibhdf5(t *testing.T) {
+	t.Parallel()
+	for suite, run := range map[string]string{
+		"calls": "", "variants": "", "http": "http-read|walk", "conventions": "large", "ranks": "5-gzip-write",
+		"growth": "one-group", "tools": "-(small|gzip|medium)$",
+	} {
+		t.Run(suite, func(t *testing.T) {
+			t.Parallel()
+			out, err := tiny(t, needPeers(t), t.TempDir(), "-suite", suite, "-run", run, "-skip", "ompi5|two-phase|independent|small-caches|h5 goroutines")
+			if err != nil || !strings.Contains(out, " | **") || strings.Contains(out, "failed") {
+				t.Fatalf("%v\n%s", err, out)
+			}
+		})
+	}
+}
+
 func TestEveryVariantRuns(t *testing.T) {
 	t.Parallel()
 	out, err := tiny(t, needPeers(t), t.TempDir(), "-run", "^steps-flush-nosync$", "-skip", "ompi5 (coll|indep)")
@@ -144,7 +160,7 @@ func TestReportJudgesRatiosAndSizes(t *testing.T) {
 func TestBadArgumentsAreRefused(t *testing.T) {
 	for _, args := range []string{
 		"", "-only-h5 append", "-only-h5 -run nothing", "-only-h5 -scale 0", "-only-h5 -rounds 0",
-		"-only-h5 -storage tape", "-only-h5 -storage mpi-io", "-only-h5 -svg chart.svg",
+		"-only-h5 -suite none", "-only-h5 -suite tools", "-only-h5 -storage tape", "-only-h5 -storage mpi-io", "-only-h5 -svg chart.svg",
 	} {
 		if _, err := parse("", strings.Fields(args)); err == nil {
 			t.Errorf("%q was accepted", args)

@@ -149,6 +149,11 @@ func (s simulation) readOpenPMD(series *openpmd.Series) error {
 	var it *openpmd.Iteration
 	var species *openpmd.Species
 	return s.each(func(step int) (err error) {
+		if it != nil {
+			if err := it.Close(); err != nil {
+				return err
+			}
+		}
 		if it, err = series.ReadIteration(step); err == nil {
 			species, err = it.Species("e")
 		}

@@ -173,7 +173,9 @@ func (b *bench) launch(ctx context.Context, v variant, t task) (r result, err er
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // which a launcher passes on
 	cmd.WaitDelay = 10 * time.Second
-	cmd.Env = b.environment()
+	if cmd.Env = b.environment(); v.mpi == "" {
+		cmd.Env = append(cmd.Env, "UCX_MEM_MMAP_HOOK_MODE=none") // MPI's hooks take 0.2 s to install, and one process needs none
+	}
 	out, err := cmd.CombinedOutput()
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)

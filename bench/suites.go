@@ -131,8 +131,9 @@ func indexed(format string) spec {
 	return spec{Kind: "slabs", Ranks: 1, Shape: []int{1999, 2001}, Chunks: []int{16, 16}, Format: format}
 }
 
-// conventionWorkloads has many small steps and a few large ones. The conventions commit each step, and
-// by default wait for the disk; libhdf5 flushes only as it closes, and never waits.
+// conventionWorkloads has many small steps and a few large ones. As the defaults stand, the conventions
+// commit each step and wait for the disk, and libhdf5 does neither. With "nosync", both flush each
+// step and neither waits.
 func conventionWorkloads() (list []workload) {
 	for _, kind := range []string{"splash", "h5hut", "openpmd"} {
 		small := spec{Kind: kind, Ranks: 2, Shape: []int{16, 16, 16}, Count: 100}

@@ -45,6 +45,8 @@ void *allocate_job(size_t bytes); /* the same, as job.buf */
 uint64_t digest(const void *data, size_t bytes);
 hid_t dataset_properties(void);
 hid_t string_type(void);
+void set_array_attr(hid_t object, const char *name, hid_t type, hid_t space, const void *value);
+void get_attr(hid_t object, const char *name, hid_t type, void *value);
 
 enum { STRING_BYTES = 24 };
 char *short_string(char *out, uint64_t i); /* returns out */

@@ -7,7 +7,7 @@ static const char *column_names[COLUMNS] = {"x", "y", "z", "px", "py", "pz", "we
 static const char *attr_names[STEP_ATTRS] = {"time", "dt", "energy", "charge", "emittance"};
 static hid_t scalar, text, properties, group_properties;
 
-static void set_array_attr(hid_t object, const char *name, hid_t type, hid_t space, const void *value)
+void set_array_attr(hid_t object, const char *name, hid_t type, hid_t space, const void *value)
 {
     hid_t a = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
     H5Awrite(a, type, value);
@@ -19,7 +19,7 @@ static void set_attr(hid_t object, const char *name, hid_t type, const void *val
     set_array_attr(object, name, type, scalar, value);
 }
 
-static void get_attr(hid_t object, const char *name, hid_t type, void *value)
+void get_attr(hid_t object, const char *name, hid_t type, void *value)
 {
     hid_t a = H5Aopen(object, name, H5P_DEFAULT);
     H5Aread(a, type, value);

@@ -1,5 +1,6 @@
 /* The conventions. Before the clock starts, this lists the groups, datasets and attributes of a file that h5
- * wrote. A write makes the same ones, with no logic of its own. A read opens only the meshes and particles. */
+ * wrote. A write makes the same ones, with no logic of its own. A read opens only the meshes and particles;
+ * in openPMD, whose records mean nothing without their attributes, it reads all but the particle patches. */
 #include "bench.h"
 
 enum { ARRAYS_PER_STEP = 4 };
@@ -68,11 +69,10 @@ static void write_nodes(hid_t file)
 {
     hid_t object = H5Oopen(file, "/", H5P_DEFAULT), properties = dataset_properties(), groups = H5Pcreate(H5P_GROUP_CREATE);
     H5Pset_obj_track_times(groups, false);
+    size_t arrays = 0;
     for (struct node *n = nodes + 1; n < nodes + node_count; n++) { /* the first is the root */
         if (n->kind == ATTRIBUTE) {
-            hid_t a = H5Acreate2(object, n->path, n->type, n->space, H5P_DEFAULT, H5P_DEFAULT);
-            H5Awrite(a, n->type, n->values);
-            H5Aclose(a);
+            set_array_attr(object, n->path, n->type, n->space, n->values);
             continue;
         }
         H5Oclose(object);
@@ -82,20 +82,27 @@ static void write_nodes(hid_t file)
             H5Dwrite(object, n->type, n->memory, n->space, task.transfer, n->values);
         else if (n->kind == DATASET && task.rank == 0)
             H5Dwrite(object, n->type, H5S_ALL, H5S_ALL, H5P_DEFAULT, n->values);
+        if (n->memory && ++arrays % ARRAYS_PER_STEP == 0 && *task.flush)
+            H5Fflush(file, H5F_SCOPE_LOCAL);
     }
     H5Oclose(object);
     H5Pclose(groups);
     H5Pclose(properties);
 }
 
-static void read_arrays(hid_t file)
+static void read_nodes(hid_t file)
 {
-    for (struct node *n = nodes; n < nodes + node_count; n++)
-        if (n->memory) {
-            hid_t d = H5Dopen2(file, n->path, H5P_DEFAULT);
-            H5Dread(d, n->type, n->memory, n->space, task.transfer, n->values);
-            H5Dclose(d);
-        }
+    bool described = !strcmp(task.kind, "openpmd");
+    for (struct node *n = nodes, *end = nodes + node_count; n < end; n++) {
+        if (n->kind == ATTRIBUTE || (!n->memory && (!described || strstr(n->path, "particlePatches"))))
+            continue;
+        hid_t object = H5Oopen(file, n->path, H5P_DEFAULT);
+        if (n->memory)
+            H5Dread(object, n->type, n->memory, n->space, task.transfer, n->values);
+        for (struct node *a = n + 1; described && a < end && a->kind == ATTRIBUTE; a++)
+            get_attr(object, a->path, a->type, a->values);
+        H5Oclose(object);
+    }
 }
 
 bool prepare_replay(void)
@@ -116,6 +123,6 @@ bool prepare_replay(void)
     H5Ovisit3(model, H5_INDEX_NAME, H5_ITER_INC, list_object, NULL, H5O_INFO_BASIC);
     H5Fclose(model);
     job.write = write_nodes;
-    job.read = read_arrays;
+    job.read = read_nodes;
     return true;
 }
