@@ -25,7 +25,7 @@ func (j *job) readsInOrder() bool {
 		return false
 	}
 	s, addr, n := j.d.e.store, j.d.start+j.first*j.d.size, j.n*j.d.size
-	return s.Mapped() && (n < 4*leastShare || s.View(addr, n) != nil && !s.Cached(addr+n/2) && !s.Cached(addr+n-1))
+	return s.Mapped() && (n < streamBytes/2 || s.View(addr, n) != nil && !s.Cached(addr+n/2) && !s.Cached(addr+n-1))
 }
 
 func (j *job) readInOrder() error {
