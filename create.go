@@ -140,7 +140,7 @@ func (f *file) createDataset(c *change, v vacancy, o datasetOptions, opts []Data
 
 // createFilled is createDataset, and a write, for a lone rank's small value without options.
 func (f *file) createFilled(c *change, v vacancy, m *form, value transfer.Buffer) (*Dataset, error) {
-	elements, _, err := f.encode(m, value)
+	elements, _, err := f.encode(f.forms.scratch, m, value)
 	if err == nil && m.dataset == nil {
 		o := m.options()
 		m.dataset, err = f.describe(c, &o)

@@ -2,6 +2,7 @@ package h5
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/convert"
@@ -94,35 +95,35 @@ func (m *form) detach(b transfer.Buffer) transfer.Buffer {
 	return b
 }
 
-// encode returns a value as it is stored, good until the next call, and a digest of that.
-func (f *file) encode(m *form, b transfer.Buffer) (data []byte, digest uint64, err error) {
-	if m.plan == nil && (dtype.HasHeap(m.Type) || dtype.HasRefs(m.Type)) {
-		data, sum, err := f.engine.Encode(m.Type, b)
+// encode appends a value, as it is stored, to b, which starts the scratch, and returns a digest of it.
+// The result is good until the next call, unless it is longer than object.LargestScratch.
+func (f *file) encode(b []byte, m *form, value transfer.Buffer) (_ []byte, digest uint64, err error) {
+	if m.plan == nil && value.Elem != nil && !dtype.HasHeap(m.Type) && !dtype.HasRefs(m.Type) {
+		if m.plan, err = convert.Encoder(m.Type, value.Elem, false); err != nil {
+			return nil, 0, err
+		}
+	}
+	from := len(b)
+	if m.plan != nil {
+		size := value.Len * m.Type.Size()
+		b = slices.Grow(b, size)[:from+size]
+		err = m.plan.Encode(nil, b[from:], value.Ptr, value.Len)
+	} else {
+		var data []byte
+		var sum uint32
+		data, sum, err = f.engine.Encode(m.Type, value)
+		if b = append(b, data...); dtype.HasHeap(m.Type) {
+			digest = uint64(sum)
+		}
 		if m.held.IsValid() {
 			m.held.SetZero() // it may be all that keeps a long string alive
 		}
-		return data, uint64(sum), err
 	}
-	if b.Elem == nil || !m.small() {
-		data, _, err = f.engine.Encode(m.Type, b)
-	} else {
-		data, err = f.forms.convert(m, b)
+	if f.forms.scratch = b[:0]; len(b) > object.LargestScratch {
+		f.forms.scratch = nil
 	}
 	if f.comm.Size() > 1 {
-		digest = digestBytes(0, data)
+		digest = digestBytes(digest, b[from:])
 	}
-	return data, digest, err
-}
-
-func (all *forms) convert(m *form, b transfer.Buffer) (data []byte, err error) {
-	if m.plan == nil {
-		if m.plan, err = convert.Encoder(m.Type, b.Elem, false); err != nil {
-			return nil, err
-		}
-	}
-	size := b.Len * m.Type.Size()
-	if size > cap(all.scratch) {
-		all.scratch = make([]byte, 2*size)
-	}
-	return all.scratch[:size], m.plan.Encode(nil, all.scratch[:size], b.Ptr, b.Len)
+	return b, digest, err
 }

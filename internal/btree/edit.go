@@ -174,7 +174,7 @@ func (t *Tree) own(c *child, depth int) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.cache.remove(c.key(depth))
+	t.cache.remove(c.addr)
 	t.store.Free(c.addr, t.params.NodeSize)
 	c.edited = n
 	return n, nil

@@ -21,10 +21,15 @@ type child struct {
 
 var noChild = child{addr: format.Undefined}
 
-// nodeKey holds all that a node was checked against when it was read.
-type nodeKey struct{ addr, count, total, depth int }
+// checkedNode is a node with all that it was checked against when it was read.
+type checkedNode struct {
+	*node
+	against nodeKey
+}
 
-func (c child) key(depth int) nodeKey { return nodeKey{c.addr, c.count, c.total, depth} }
+type nodeKey struct{ count, total, depth int }
+
+func (c child) key(depth int) nodeKey { return nodeKey{c.count, c.total, depth} }
 
 func (t *Tree) count(n *node) int { return len(n.records) / t.params.RecordSize }
 
@@ -37,8 +42,8 @@ func (t *Tree) load(c child, depth int) (*node, error) {
 	if c.edited != nil {
 		return c.edited, nil
 	}
-	if n, ok := t.cache.Get(c.key(depth)); ok {
-		return n, nil
+	if n, ok := t.cache.Get(c.addr); ok && n.against == c.key(depth) {
+		return n.node, nil
 	}
 	n, err := t.readNode(c, depth)
 	if err == nil {
@@ -49,7 +54,7 @@ func (t *Tree) load(c child, depth int) (*node, error) {
 
 func (t *Tree) keep(c child, depth int, n *node) {
 	const childSize = 32
-	t.cache.Put(c.key(depth), n, cap(n.records)+childSize*cap(n.children))
+	t.cache.Put(c.addr, checkedNode{n, c.key(depth)}, cap(n.records)+childSize*cap(n.children))
 }
 
 func nodeNames(depth int) (signature, what string) {

@@ -49,7 +49,7 @@ type Tree struct {
 	root   child
 	depth  int
 	levels []level // by depth, leaves first
-	cache  Cache[nodeKey, *node]
+	cache  Cache[int, checkedNode]
 	dirty  bool
 	broken error // an edit failed half-way
 }

@@ -1,7 +1,9 @@
 package format
 
 import (
+	"encoding/binary"
 	"fmt"
+	"strings"
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/errs"
@@ -25,71 +27,111 @@ const (
 	attrSharedSpace
 )
 
-// attributeHead is an attribute message (IV.A.2.m) as far as its name.
-type attributeHead struct {
+// AttributeParts is an attribute message (IV.A.2.m) cut into its fields.
+type AttributeParts struct {
+	Name, Type, Space []byte
+	Data              []byte // to the end of the message
+	UTF8              bool
+
 	flags, typeSize, spaceSize int
-	padded, utf8               bool
-	name                       []byte
+	padded                     bool
 }
 
-func (h *attributeHead) decode(c *Cursor) {
-	version := c.version(1, 3)
-	if h.padded = version == 1; h.padded {
-		c.Skip(1)
-	} else {
-		h.flags = c.flags(attrSharedType | attrSharedSpace)
+// Shares reports whether the type or the dataspace is kept elsewhere.
+func (p *AttributeParts) Shares() bool { return p.flags != 0 }
+
+// splitHead reads as far as the name.
+func (p *AttributeParts) splitHead(c *Cursor) {
+	const known = attrSharedType | attrSharedSpace
+	version, flags := c.U8(), c.U8()
+	switch p.padded = version == 1; {
+	case version < 1 || version > 3:
+		c.within("version", version, 1, 3)
+	case p.padded:
+	case flags&^known != 0:
+		c.corrupt("unknown flags %#x", flags&^known)
+	default:
+		p.flags = flags
 	}
 	nameSize := c.U16()
-	h.typeSize, h.spaceSize = c.U16(), c.U16()
-	h.utf8 = version == 3 && c.U8() == 1
+	p.typeSize, p.spaceSize = c.U16(), c.U16()
+	p.UTF8 = version == 3 && c.U8() == 1
 	// The stored size counts a terminator.
-	h.name = untilNUL(h.field(c, nameSize)[:max(0, flag(c.err == nil, nameSize-1))])
+	p.Name = untilNUL(p.field(c, nameSize)[:max(0, flag(c.err == nil, nameSize-1))])
 }
 
 // field reads the name, type or dataspace, each of which version 1 pads.
-func (h *attributeHead) field(c *Cursor, size int) []byte {
+func (p *AttributeParts) field(c *Cursor, size int) []byte {
 	b := c.Bytes(size)
-	c.Skip(flag(h.padded, pad8(size)))
+	if p.padded {
+		c.Skip(pad8(size))
+	}
 	return b
+}
+
+// Split cuts up an attribute message of version 1 to 3.
+func (p *AttributeParts) Split(b []byte) error {
+	c := Cursor{b: b}
+	p.splitHead(&c)
+	p.Type, p.Space = p.field(&c, p.typeSize), p.field(&c, p.spaceSize)
+	if p.Data = c.b[c.pos:]; c.err != nil {
+		return fmt.Errorf("attribute %q: %w", string(p.Name), c.err)
+	}
+	return nil
 }
 
 // AttributeName returns only the name in an attribute message, without allocating.
 func AttributeName(b []byte) ([]byte, error) {
-	c := NewCursor(b, Sizes{})
-	var h attributeHead
-	h.decode(&c)
-	return h.name, c.errorIn("attribute message")
+	c := Cursor{b: b}
+	var p AttributeParts
+	p.splitHead(&c)
+	return p.Name, c.errorIn("attribute message")
+}
+
+// IsPlainAttribute reports quickly whether an attribute message has a name, and shares nothing. It
+// may say no of one that does.
+func IsPlainAttribute(b []byte, name string) bool {
+	const fixed = 8
+	if len(b) <= fixed+len(name) || b[1] != 0 || int(binary.LittleEndian.Uint16(b[2:])) != len(name)+1 {
+		return false
+	}
+	return string(b[fixed+flag(b[0] == 3, 1):][:len(name)]) == name && strings.IndexByte(name, 0) < 0
 }
 
 // DecodeAttribute reads an attribute message of version 1 to 3. If only the type, dataspace or
 // data is at fault, the result still has its Name.
 func DecodeAttribute(b []byte, s Sizes) (Attribute, error) {
-	c := NewCursor(b, s)
-	var h attributeHead
-	h.decode(&c)
-	a := Attribute{Name: string(h.name), UTF8: h.utf8}
-	typ, space := h.field(&c, h.typeSize), h.field(&c, h.spaceSize)
-	a.Data = c.Bytes(c.Remaining())
+	var p AttributeParts
+	if err := p.Split(b); err != nil {
+		return Attribute{Name: string(p.Name), UTF8: p.UTF8}, err
+	}
+	a, err := p.Decode(s)
+	if err == nil && !p.Shares() {
+		err = a.Trim()
+	}
+	return a, err
+}
+
+// Decode is DecodeAttribute without Trim.
+func (p *AttributeParts) Decode(s Sizes) (Attribute, error) {
+	a, c := Attribute{Name: string(p.Name), UTF8: p.UTF8, Data: p.Data}, NewCursor(nil, s)
 	var err error
-	if h.flags&attrSharedType != 0 {
-		a.TypeRef = c.shared(typ)
+	if p.flags&attrSharedType != 0 {
+		a.TypeRef = c.shared(p.Type)
 	} else {
-		a.Type, _, err = DecodeDatatype(typ, s)
+		a.Type, _, err = DecodeDatatype(p.Type, s)
 		c.Fail(err)
 	}
-	if h.flags&attrSharedSpace != 0 {
-		a.SpaceRef = c.shared(space)
+	if p.flags&attrSharedSpace != 0 {
+		a.SpaceRef = c.shared(p.Space)
 	} else {
-		a.Space, err = DecodeDataspace(space, s)
+		a.Space, err = DecodeDataspace(p.Space, s)
 		c.Fail(err)
 	}
 	if c.err != nil {
 		return a, fmt.Errorf("attribute %q: %w", a.Name, c.err)
 	}
-	if h.flags == 0 {
-		err = a.Trim()
-	}
-	return a, err
+	return a, nil
 }
 
 func (c *Cursor) shared(b []byte) *Shared {
@@ -111,22 +153,27 @@ func (a *Attribute) Trim() error {
 // Append encodes the message in version 3, with TypeRef and SpaceRef in place of what they stand
 // for. The name with a terminator, and the encoded type, must each fit in 65,535 bytes.
 func (a Attribute) Append(b []byte) []byte {
-	flags := flag(a.TypeRef != nil, attrSharedType) | flag(a.SpaceRef != nil, attrSharedSpace)
-	b = AppendUint(append(b, 3, byte(flags)), len(a.Name)+1, 2)
-	sizesAt := len(b)
-	b = appendCString(append(b, 0, 0, 0, 0, byte(flag(a.UTF8, 1))), a.Name)
-	typeAt := len(b)
+	var typeRoom, spaceRoom [32]byte
+	typ, space := typeRoom[:0], spaceRoom[:0]
 	if a.TypeRef != nil {
-		b = a.TypeRef.Append(b)
+		typ = a.TypeRef.Append(typ)
 	} else {
-		b = AppendDatatype(b, a.Type)
+		typ = AppendDatatype(typ, a.Type)
 	}
-	spaceAt := len(b)
 	if a.SpaceRef != nil {
-		b = a.SpaceRef.Append(b)
+		space = a.SpaceRef.Append(space)
 	} else {
-		b = a.Space.Append(b)
+		space = a.Space.Append(space)
 	}
-	appendUints(b[:sizesAt], []int{spaceAt - typeAt, len(b) - spaceAt}, 2)
+	flagsAt := len(b) + 1
+	b = AppendAttributeHead(b, a.Name, a.UTF8, typ, space)
+	b[flagsAt] = byte(flag(a.TypeRef != nil, attrSharedType) | flag(a.SpaceRef != nil, attrSharedSpace))
 	return append(b, a.Data...)
+}
+
+// AppendAttributeHead encodes a message up to its data, from a type and a dataspace that are encoded already.
+func AppendAttributeHead(b []byte, name string, utf8 bool, typ, space []byte) []byte {
+	n, t, s := len(name)+1, len(typ), len(space)
+	b = append(b, 3, 0, byte(n), byte(n>>8), byte(t), byte(t>>8), byte(s), byte(s>>8), byte(flag(utf8, 1)))
+	return append(append(appendCString(b, name), typ...), space...)
 }

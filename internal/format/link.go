@@ -60,10 +60,16 @@ func (l *Link) decodeHead(c *Cursor) []byte {
 }
 
 // DecodeLink reads a link message.
-func DecodeLink(b []byte, s Sizes) (Link, error) {
+func DecodeLink(b []byte, s Sizes) (l Link, err error) {
+	name, err := l.Decode(b, s)
+	l.Name = string(name)
+	return l, err
+}
+
+// Decode is DecodeLink into a zero Link, but returns the name rather than copy it.
+func (l *Link) Decode(b []byte, s Sizes) (name []byte, err error) {
 	c := NewCursor(b, s)
-	var l Link
-	l.Name = string(l.decodeHead(&c))
+	name = l.decodeHead(&c)
 	switch {
 	case l.Kind == Hard:
 		l.Addr = c.Addr()
@@ -79,7 +85,7 @@ func DecodeLink(b []byte, s Sizes) (Link, error) {
 	default:
 		c.corrupt("unknown kind of link %d", l.Kind)
 	}
-	return l, c.errorIn("link message")
+	return name, c.errorIn("link message")
 }
 
 // Append encodes the message. What a link that is not Hard points to must fit in 65,535 bytes.

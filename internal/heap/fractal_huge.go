@@ -84,6 +84,22 @@ func (h *Fractal) findHuge(id *format.Cursor) (hugeObject, error) {
 	return h.decodeHuge(&c)
 }
 
+// Outside returns where an object lies, if that is outside the heap's blocks and it is not filtered.
+// Otherwise, and if it cannot be found, the size is 0.
+func (h *Fractal) Outside(id []byte) (addr, size int) {
+	if len(id) == 0 || id[0]&0xf0 != hugeID || h.pipeline != nil {
+		return 0, 0
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	c := format.NewCursor(id[1:], h.s.Sizes())
+	object, err := h.findHuge(&c)
+	if err != nil {
+		return 0, 0
+	}
+	return object.addr, object.size
+}
+
 func (h *Fractal) insertHuge(id, object []byte) ([]byte, error) {
 	if err := h.openHuge(); err != nil {
 		return nil, err

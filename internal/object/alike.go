@@ -2,42 +2,54 @@ package object
 
 import (
 	"bytes"
+	"encoding/binary"
 	"hash/maphash"
 	"sync/atomic"
-	"unsafe"
 
+	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/format"
 )
 
 // Most objects of a large file are much like those before them. What has been decoded of one serves
 // for the next whose bytes are the same.
 
-// attributeForm is an attribute but for its value.
-type attributeForm struct {
-	format.Attribute
-	head []byte // the message up to the value
-	size int    // of the value
+// AttrForm is the type and shape of an attribute. It is read-only.
+type AttrForm struct {
+	Type  dtype.Type
+	Space format.Dataspace
+	Size  int // of the value
+
+	datatype, dataspace string // as encoded
 }
 
-// attributeForms holds recent forms, by a hash of the name.
-type attributeForms [64]atomic.Pointer[attributeForm]
+// attrForms holds recent ones, by a hash of their encoding.
+type attrForms [64]atomic.Pointer[AttrForm]
 
-// decode is format.DecodeAttribute, but with the data apart from the rest, which may be shared.
-func (forms *attributeForms) decode(e *entry, sizes format.Sizes) (*format.Attribute, []byte, error) {
-	const longestHead = 4 << 10
-	slot := &forms[nameHash(e.name)%uint64(len(forms))]
-	if f := slot.Load(); f != nil && len(e.raw)-len(f.head) >= f.size && bytes.HasPrefix(e.raw, f.head) {
-		return &f.Attribute, e.raw[len(f.head):][:f.size:f.size], nil
+// of returns the form of an attribute, or nil if part of it is shared or damaged.
+func (forms *attrForms) of(p *format.AttributeParts, sizes format.Sizes) *AttrForm {
+	if p.Shares() {
+		return nil
 	}
-	a, err := format.DecodeAttribute(e.raw, sizes)
-	f, data := &attributeForm{Attribute: a, size: len(a.Data)}, a.Data
-	if f.Data = nil; err == nil && a.TypeRef == nil && a.SpaceRef == nil && len(data) > 0 {
-		if head := uintptr(unsafe.Pointer(&data[0])) - uintptr(unsafe.Pointer(&e.raw[0])); head <= longestHead {
-			f.head = bytes.Clone(e.raw[:head])
-			slot.Store(f)
-		}
+	slot := &forms[(sample(p.Type)+3*sample(p.Space))*0x9e3779b97f4a7c15>>58]
+	if f := slot.Load(); f != nil && f.datatype == string(p.Type) && f.dataspace == string(p.Space) {
+		return f
 	}
-	return &f.Attribute, data, err
+	a, err := p.Decode(sizes)
+	if err != nil {
+		return nil
+	}
+	f := &AttrForm{a.Type, a.Space, format.Product(a.Space.Len(), a.Type.Size()), string(p.Type), string(p.Space)}
+	slot.Store(f)
+	return f
+}
+
+// sample adds up the first words of a message, in which common types and shapes differ.
+func sample(b []byte) uint64 {
+	sum := uint64(len(b))
+	for b = b[:min(len(b), 24)]; len(b) >= 4; b = b[4:] {
+		sum = 31*sum + uint64(binary.LittleEndian.Uint32(b))
+	}
+	return sum
 }
 
 // outline is the description of a placed dataset, and the messages that it came from, but for the layout.

@@ -11,25 +11,15 @@ import (
 
 // decodeAttribute resolves shared parts. TypeRef stays set only for a committed datatype.
 func (n *Node) decodeAttribute(e *entry) (format.Attribute, error) {
-	return whole(n.decodeAttributeApart(e))
-}
-
-func (n *Node) decodeAttributeApart(e *entry) (*format.Attribute, []byte, error) {
-	a, data, err := n.g.forms.decode(e, n.g.sizes)
-	if err == nil && (a.TypeRef != nil || a.SpaceRef != nil) { // then a is the caller's own
-		a.Data = data
-		*a, err = n.g.resolveAttribute(*a)
-		data = a.Data
+	var p format.AttributeParts
+	if v := n.plainValue(&p, e.raw, 0); v.Form != nil {
+		return format.Attribute{Name: string(p.Name), UTF8: p.UTF8, Type: v.Form.Type, Space: v.Form.Space, Data: v.Data}, nil
 	}
-	return a, data, n.wrap(err)
-}
-
-func whole(form *format.Attribute, data []byte, err error) (a format.Attribute, _ error) {
-	if form != nil {
-		a = *form
-		a.Data = data
+	a, err := format.DecodeAttribute(e.raw, n.g.sizes)
+	if err == nil && (a.TypeRef != nil || a.SpaceRef != nil) {
+		a, err = n.g.resolveAttribute(a)
 	}
-	return a, err
+	return a, n.wrap(err)
 }
 
 func (g *Graph) resolveAttribute(a format.Attribute) (format.Attribute, error) {
@@ -61,26 +51,14 @@ func (g *Graph) resolveAttribute(a format.Attribute) (format.Attribute, error) {
 // Attr returns the attribute of the given name, and whether there is one. Its TypeRef is set,
 // beside Type, if the type is a committed one.
 func (n *Node) Attr(name string) (a format.Attribute, found bool, err error) {
-	form, data, err := n.AttrApart(name)
-	a, err = whole(form, data, err)
-	return a, form != nil && err == nil, err
-}
-
-// AttrApart is Attr with the data apart from the rest, which is read-only, and nil if there is no such attribute.
-func (n *Node) AttrApart(name string) (form *format.Attribute, data []byte, err error) {
-	if n.few && n.frozen() {
-		if e := n.plainAttribute(name); e.raw != nil {
-			return n.decodeAttributeApart(&e)
-		}
-	}
-	form, err = view(n, func(n *Node) (form *format.Attribute, err error) {
+	found, err = view(n, func(n *Node) (bool, error) {
 		e, err := n.read(attributeTable, name)
 		if err == nil && e.raw != nil {
-			form, data, err = n.decodeAttributeApart(&e)
+			a, err = n.decodeAttribute(&e)
 		}
-		return form, err
+		return err == nil && e.raw != nil, err
 	})
-	return form, data, err
+	return a, found, err
 }
 
 // Attrs lists the attributes.

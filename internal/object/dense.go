@@ -79,21 +79,26 @@ func (d *dense) entry(record []byte) (entry, error) {
 	return e, err
 }
 
-// seek compares records with a name, and leaves the entry that it read last in found.
-func (d *dense) seek(name string, found *entry) btree.Compare {
+// seek compares records with a name, and leaves the entry that has it in found.
+func (d *dense) seek(name string, read func(record []byte) (entry, error), found *entry) btree.Compare {
 	hash := hashName(name)
 	return func(record []byte) (order int, err error) {
 		if order = cmp.Compare(binary.LittleEndian.Uint32(record[d.kind.hashAt:]), hash); order != 0 {
 			return order, nil
 		}
-		*found, err = d.entry(record)
-		return strings.Compare(found.name, name), err
+		e, err := read(record)
+		if order = strings.Compare(e.name, name); order == 0 { // others with its hash may be read after it
+			*found = e
+		}
+		return order, err
 	}
 }
 
-func (d *dense) find(name string) (entry, bool, error) {
+func (d *dense) find(name string) (entry, bool, error) { return d.findBy(name, d.entry) }
+
+func (d *dense) findBy(name string, read func(record []byte) (entry, error)) (entry, bool, error) {
 	var e entry
-	record, err := d.names.Find(d.seek(name, &e))
+	record, err := d.names.Find(d.seek(name, read, &e))
 	if record == nil || err != nil {
 		return entry{}, false, err
 	}
@@ -165,10 +170,10 @@ func (d *dense) apply(edits []entry) (format.LinkInfo, error) {
 		var err error
 		if e.raw != nil {
 			if err = d.insert(record, e, hashName(e.name)); err == nil {
-				old, err = d.names.Put(d.seek(e.name, &passed), record)
+				old, err = d.names.Put(d.seek(e.name, d.entry, &passed), record)
 			}
 		} else if e.shadows {
-			old, err = d.names.Delete(d.seek(e.name, &passed))
+			old, err = d.names.Delete(d.seek(e.name, d.entry, &passed))
 		}
 		if err == nil && old != nil {
 			err = d.heap.Remove(d.kind.id(old))

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/h5/h5/dtype"
-	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/peer"
 	"github.com/h5/h5/internal/store"
 	"github.com/h5/h5/vfs"
@@ -83,19 +82,6 @@ func TestDatasetsWrittenEarlyAppearOnlyWhole(t *testing.T) {
 		}
 	}
 	flush(g)
-}
-
-func TestTemplateEncodesAsAnAttributeDoes(t *testing.T) {
-	for _, a := range []format.Attribute{
-		bytesAttr("a", 3, 1),
-		{Name: "é", UTF8: true, Type: dtype.Of[struct{ X, Y int8 }](), Data: []byte{1, 2}},
-		{Name: "null", Type: dtype.Float32, Space: format.Dataspace{Null: true}},
-	} {
-		template := NewTemplate(a.Type, a.Space)
-		if got := append(template.appendAttributeHead(nil, a.Name, a.UTF8), a.Data...); string(got) != string(a.Append(nil)) {
-			t.Errorf("%s: got %x, want %x", a.Name, got, a.Append(nil))
-		}
-	}
 }
 
 func TestAddrSetAgreesWithAMap(t *testing.T) {

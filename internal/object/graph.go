@@ -56,7 +56,7 @@ type Graph struct {
 
 	resets   atomic.Uint32
 	shared   sharedHeaps
-	forms    attributeForms
+	forms    attrForms
 	outlines outlines
 	lastSize atomic.Int32 // of a header read
 }
@@ -275,14 +275,22 @@ func (s *slab[T]) take(n int) []T {
 	return taken
 }
 
-// keep returns a lasting copy, for an object of some kind, of b, which was appended to g.scratch[:0].
+// LargestScratch is the size past which an encoded message is kept rather than copied.
+const LargestScratch = 64 << 10
+
+// keep is lasting for bytes that were appended to g.scratch[:0].
 func (g *Graph) keep(owner Kind, b []byte) []byte {
-	const largestScratch = 64 << 10
-	if len(b) > largestScratch {
+	if g.scratch = b[:0]; len(b) > LargestScratch {
 		g.scratch = nil
+	}
+	return g.lasting(owner, b)
+}
+
+// lasting returns b as an object of some kind may hold it.
+func (g *Graph) lasting(owner Kind, b []byte) []byte {
+	if len(b) > LargestScratch {
 		return slices.Clip(b)
 	}
-	g.scratch = b[:0]
 	kept := g.bytes[owner].take(len(b))
 	copy(kept, b)
 	return kept

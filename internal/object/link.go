@@ -23,12 +23,15 @@ func linkOrder(raw []byte) int {
 
 // decodeLink needs the link table to be loaded.
 func (n *Node) decodeLink(e *entry) (format.Link, error) {
-	sizes := n.g.sizes
-	if _, encodedHere := n.links.base.(*symbols); encodedHere {
-		sizes = format.Native
-	}
-	l, err := format.DecodeLink(e.raw, sizes)
+	l, err := format.DecodeLink(e.raw, n.linkSizes())
 	return l, n.wrap(err)
+}
+
+func (n *Node) linkSizes() format.Sizes {
+	if _, encodedHere := n.links.base.(*symbols); encodedHere {
+		return format.Native
+	}
+	return n.g.sizes
 }
 
 // Lookup returns a group's link of the given name, and whether there is one.
@@ -59,16 +62,16 @@ func (n *Node) Members() ([]Member, error) {
 	return view(n, func(n *Node) ([]Member, error) {
 		all, err := n.readAll(linkTable, ByName)
 		members := make([]Member, 0, len(all))
-		for i := 0; i < len(all) && err == nil; i++ {
+		for i := range all {
 			var l format.Link
-			if l, err = n.decodeLink(&all[i]); err == nil && l.Kind == format.Hard {
+			if _, err := l.Decode(all[i].raw, n.linkSizes()); err != nil {
+				return nil, n.wrap(err)
+			}
+			if l.Kind == format.Hard {
 				members = append(members, Member{all[i].name, l.Addr})
 			}
 		}
-		if err != nil {
-			return nil, err
-		}
-		return members, nil
+		return members, err
 	})
 }
 

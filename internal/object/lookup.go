@@ -1,10 +1,6 @@
 package object
 
-import (
-	"encoding/binary"
-
-	"github.com/h5/h5/internal/format"
-)
+import "github.com/h5/h5/internal/format"
 
 // inHeader reports whether a table is an unedited object's handful of attributes. They are read
 // straight from its header, which spares most objects a table.
@@ -30,26 +26,14 @@ func (n *Node) eachInHeader(fn func(entry) bool) error {
 	return nil
 }
 
-// plainAttribute returns the one among them of a name, or nil raw if there is none or any part of it is shared.
-func (n *Node) plainAttribute(name string) entry {
+// plainAttribute returns the one among them of a name, or nil if there is none or any part of it is shared.
+func (n *Node) plainAttribute(name string) []byte {
 	for i := range n.disk.messages {
-		if m := &n.disk.messages[i]; m.is(format.MsgAttribute) && m.flags&flagShared == 0 && isPlainAttribute(m.data, name) {
-			return entry{name: name, raw: m.data}
+		if m := &n.disk.messages[i]; m.is(format.MsgAttribute) && m.flags&flagShared == 0 && format.IsPlainAttribute(m.data, name) {
+			return m.data
 		}
 	}
-	return entry{}
-}
-
-// isPlainAttribute reports whether an attribute message (IV.A.2.m) has a name, and no flags.
-func isPlainAttribute(raw []byte, name string) bool {
-	const fixed = 8
-	if len(raw) <= fixed+len(name) || raw[1] != 0 || int(binary.LittleEndian.Uint16(raw[2:])) != len(name)+1 {
-		return false
-	}
-	if raw[0] == 3 { // the character set
-		raw = raw[1:]
-	}
-	return string(raw[fixed:][:len(name)]) == name && !hasNUL(name)
+	return nil
 }
 
 // read returns the entry of a name, with nil raw if there is none.

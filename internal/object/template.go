@@ -29,25 +29,19 @@ func (t *Template) Digest() uint64 {
 	return uint64(format.Checksum(t.datatype))<<32 | uint64(format.Checksum(t.dataspace))
 }
 
-// appendAttributeHead encodes an attribute message of version 3 (IV.A.2.m) up to its data.
-func (t *Template) appendAttributeHead(b []byte, name string, utf8 bool) []byte {
-	n, d, s, charset := len(name)+1, len(t.datatype), len(t.dataspace), byte(0)
-	if utf8 {
-		charset = 1
+// AppendAttributeHead starts an attribute of this type and shape, whose name is neither empty nor
+// holds a NUL. With its data appended, it is ready for SetEncodedAttr.
+func (t *Template) AppendAttributeHead(b []byte, name string, utf8 bool) ([]byte, error) {
+	from := len(b)
+	if b = format.AppendAttributeHead(b, name, utf8, t.datatype, t.dataspace); len(b)-from > math.MaxUint16 {
+		return nil, fits("name and datatype of the attribute", len(b)-from)
 	}
-	b = append(b, 3, 0, byte(n), byte(n>>8), byte(d), byte(d>>8), byte(s), byte(s>>8), charset)
-	return append(append(append(append(b, name...), 0), t.datatype...), t.dataspace...)
+	return b, nil
 }
 
-// SetAttrLike is SetAttr for a name that is neither empty nor holds a NUL, and data that fills t.
-func (n *Node) SetAttrLike(t *Template, name string, utf8 bool, data []byte) error {
-	return n.edit(func(n *Node) error {
-		head := t.appendAttributeHead(n.g.scratch[:0], name, utf8)
-		if len(head) > math.MaxUint16 {
-			return fits("name and datatype of the attribute", len(head))
-		}
-		return n.setAttribute(name, n.g.keep(n.kind, append(head, data...)), nil)
-	})
+// SetEncodedAttr is SetAttr for a message. It keeps one of over LargestScratch bytes, and copies any other.
+func (n *Node) SetEncodedAttr(name string, message []byte) error {
+	return n.edit(func(n *Node) error { return n.setAttribute(name, n.g.lasting(n.kind, message), nil) })
 }
 
 // NewFilledDataset makes a contiguous dataset for a lone rank, and stores its elements. d describes
