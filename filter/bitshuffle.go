@@ -33,7 +33,10 @@ var bitshuffleKind = kind{
 	bind: func(f Filter, c Chunk) ([]uint32, error) {
 		f.Params = append(f.Params, make([]uint32, max(bitshuffleMethod+1-len(f.Params), 0))...)
 		f.Params[bitshuffleSize] = uint32(c.elementSize())
-		_, err := newBitshuffler(f)
+		b, err := newBitshuffler(f)
+		if b.compressor == WithZstd && len(f.Params) == bitshuffleLevel { // the plugin reads it, there or not
+			f.Params = append(f.Params, defaultZstdLevel)
+		}
 		return f.Params, err
 	},
 	encode: encodeBitshuffle,
@@ -78,7 +81,7 @@ func (b *bitshuffler) split(chunk []byte) (blocks, rest []byte) {
 func encodeBitshuffle(dst, src []byte, st *stage, s *Scratch) ([]byte, error) {
 	b, err := newBitshuffler(st.Filter)
 	if err != nil {
-		return nil, err
+		return nil, unusable(err)
 	}
 	if len(src)%b.size != 0 {
 		return nil, errCannotEncode
@@ -92,7 +95,7 @@ func encodeBitshuffle(dst, src []byte, st *stage, s *Scratch) ([]byte, error) {
 		simd.BitShuffle(shuffled, block, sized(&s.block[1], len(block)), b.size)
 		if b.compressor == Uncompressed {
 			dst = append(dst, shuffled...)
-		} else if dst, err = b.appendBlock(dst, shuffled, 1, s); err != nil {
+		} else if dst, err = b.appendBlock(dst, shuffled, 8*b.size, s); err != nil {
 			return nil, err
 		}
 	}
@@ -121,7 +124,7 @@ func decodeBitshuffle(dst, src []byte, st *stage, s *Scratch) ([]byte, error) {
 	}
 	blocks, rest := b.split(dst)
 	for block := range slices.Chunk(blocks, b.block) {
-		shuffled := sized(&s.block[0], len(block))
+		shuffled := roomy(&s.block[0], len(block))
 		if b.compressor == Uncompressed {
 			shuffled, src = src[:len(block)], src[len(block):]
 		} else if src, err = b.readBlock(shuffled, src, s); err != nil {

@@ -108,7 +108,7 @@ func (l bloscLayout) bitPermute(permute func(dst, src, tmp []byte, size int), ds
 func encodeBlosc(dst, src []byte, st *stage, s *Scratch) (_ []byte, err error) {
 	c, level, shuffling := bloscOptions(st.Filter)
 	if err := checkBlosc(c, level, shuffling); err != nil {
-		return nil, err
+		return nil, unusable(err)
 	}
 	if len(src) == 0 || len(src) > math.MaxInt32-bloscHeader {
 		return nil, errCannotEncode
@@ -149,11 +149,11 @@ func encodeBlosc(dst, src []byte, st *stage, s *Scratch) (_ []byte, err error) {
 }
 
 func (l bloscLayout) appendBlock(dst, block []byte, f framing, s *Scratch) (_ []byte, err error) {
-	shuffled, stream, planes := sized(&s.block[0], len(block)), l.streamSize(len(block)), 1
+	shuffled, stream, planes := sized(&s.block[0], len(block)), l.streamSize(len(block)), 0
 	switch l.shuffling(len(block)) {
 	case ByteShuffle:
 		simd.Shuffle(shuffled, block, l.size)
-		if stream == len(block) {
+		if planes = 1; stream == len(block) {
 			planes = l.size
 		}
 	case BitShuffle:
@@ -206,10 +206,10 @@ func decodeBlosc(dst, src []byte, _ *stage, s *Scratch) ([]byte, error) {
 func (l bloscLayout) readBlock(block, src []byte, f framing, s *Scratch) (rest []byte, err error) {
 	shuffled, shuffling := block, l.shuffling(len(block))
 	if shuffling != NoShuffle {
-		shuffled = sized(&s.block[0], len(block))
+		shuffled = roomy(&s.block[0], len(block))
 	}
-	for part := range slices.Chunk(shuffled, l.streamSize(len(block))) {
-		if src, err = f.readBlock(part, src, s); err != nil {
+	for at, n := 0, l.streamSize(len(block)); at < len(block); at += n {
+		if src, err = f.readBlock(shuffled[at:min(at+n, len(block))], src, s); err != nil {
 			return nil, err
 		}
 	}

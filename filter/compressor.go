@@ -39,7 +39,7 @@ type lz4State struct {
 	high *lz4.CompressorHC
 }
 
-// compress appends the compressed form of a block that holds the given number of byte planes.
+// compress appends the compressed form of a block that holds the given number of planes, or 0.
 func (c Compressor) compress(dst, block []byte, level, planes int, s *Scratch) ([]byte, error) {
 	switch c {
 	case WithZlib:
@@ -70,8 +70,15 @@ func (c Compressor) compress(dst, block []byte, level, planes int, s *Scratch) (
 
 var errBlockSize = errors.New("a block has the wrong size")
 
-// decompress fills block exactly.
+// slack is the room after its output that lets the zstd decoder copy in whole vectors.
+const slack = 32
+
+// roomy is sized with slack as spare capacity.
+func roomy(buf *[]byte, n int) []byte { return sized(buf, n+slack)[:n] }
+
+// decompress fills block exactly. It may overwrite the start of block's spare capacity.
 func (c Compressor) decompress(block, src []byte, s *Scratch) (err error) {
+	room := block[:min(len(block)+slack, cap(block))]
 	block = slices.Clip(block)
 	var out []byte
 	switch c {
@@ -80,7 +87,7 @@ func (c Compressor) decompress(block, src []byte, s *Scratch) (err error) {
 	case WithZlib:
 		out, err = s.inflater.decode(block, src)
 	case WithZstd:
-		out, err = s.zstd.decode(block, src)
+		out, err = s.zstd.decode(room, src)
 	case WithSnappy:
 		// Decode would allocate whatever length src claims.
 		if n, _ := s2.DecodedLen(src); n == len(block) {

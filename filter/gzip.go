@@ -7,7 +7,6 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"github.com/h5/h5/filter/internal/probe"
 	"github.com/h5/h5/internal/simd"
 )
 
@@ -82,72 +81,4 @@ func readAll(dst []byte, r io.Reader) ([]byte, error) {
 			return nil, err
 		}
 	}
-}
-
-type deflater struct {
-	planner probe.Planner
-	out     appender
-	writers [flate.BestCompression - flate.HuffmanOnly + 1]*flate.Writer
-}
-
-type appender struct{ b []byte }
-
-func (a *appender) Write(p []byte) (int, error) {
-	a.b = append(a.b, p...)
-	return len(p), nil
-}
-
-// flateLevels gives, for each of zlib's levels, flate's that compresses about as well.
-var flateLevels = [10]int{0, 3, 4, 4, 5, 6, 7, 8, 8, 9}
-
-// flateLevel picks flate's level for one segment of a chunk.
-func flateLevel(coding probe.Coding, asked int) int {
-	const firstExhaustive = 7 // the levels below skip ahead when they find no matches
-	usual := flateLevels[asked]
-	switch {
-	case asked == 0 || coding == probe.Stored:
-		return flate.NoCompression
-	case coding == probe.Literals:
-		return flate.HuffmanOnly
-	case coding == probe.Constant, coding == probe.Quick && usual < firstExhaustive:
-		return flate.BestSpeed
-	case coding <= probe.Reduced && usual > 4: // lower levels lose much and are hardly faster
-		return usual - 1
-	case coding == probe.Thorough:
-		return max(usual, firstExhaustive)
-	}
-	return usual
-}
-
-// appendZlib writes one zlib stream in which each byte plane has the coding that suits it. Every
-// segment but the last ends on a byte boundary without a final block, so that they simply join.
-func (z *deflater) appendZlib(dst, src []byte, level, planes int) ([]byte, error) {
-	const window = 32 << 10
-	z.out.b = append(dst, 0x78, 0x5e) // deflate with a 32 KiB window; the level shown is only a hint
-	defer func() { z.out.b = nil }()
-	segments := z.planner.Plan(src, planes, window)
-	for i, s := range segments {
-		if err := z.deflate(s.Data, flateLevel(s.Coding, level), i == len(segments)-1); err != nil {
-			return nil, err
-		}
-	}
-	return be.AppendUint32(z.out.b, simd.Adler32(src)), nil
-}
-
-func (z *deflater) deflate(data []byte, level int, last bool) (err error) {
-	slot := &z.writers[level-flate.HuffmanOnly]
-	if *slot == nil {
-		if *slot, err = flate.NewWriter(&z.out, level); err != nil {
-			return err
-		}
-	}
-	w := *slot
-	w.Reset(&z.out)
-	if _, err := w.Write(data); err != nil {
-		return err
-	}
-	if last {
-		return w.Close()
-	}
-	return w.Flush()
 }

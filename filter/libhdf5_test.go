@@ -146,6 +146,23 @@ func TestBindGivesTheParametersOfLibhdf5(t *testing.T) {
 	}
 }
 
+// Szip drops the bytes after its last whole sample, and libhdf5 then reads whatever is in memory.
+func TestSzipAfterScaleOffsetIsReadUnlessItLostData(t *testing.T) {
+	samples := chunksOf(t, `
+cases = []
+for count in (24 + 4096, 4096):  # 1 bit each, after 21 bytes and before 1
+    dcpl = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    dcpl.set_scaleoffset(h5py.h5z.SO_INT, 0)
+    dcpl.set_szip(h5py.h5z.SZIP_NN_OPTION_MASK, 8)
+    cases.append((str(count), np.full(count, 7, "i4"), {"dcpl": dcpl}))
+`)
+	checkDecoding(t, samples[:1])
+	lost := samples[1]
+	if err := lost.pipeline().Decode(lost.Raw, lost.Stored, lost.Mask, new(Scratch)); !errors.Is(err, errs.ErrCorrupt) {
+		t.Errorf("error %v", err)
+	}
+}
+
 func TestTruncatedChunksAreCorrupt(t *testing.T) {
 	var s Scratch
 	for _, c := range keptSamples(t) {

@@ -25,7 +25,7 @@ var lz4Kind = kind{
 		}
 		dst = appendSizeHeader(dst, len(src), size)
 		for block := range slices.Chunk(src, size) {
-			if dst, err = lz4Framing.appendBlock(dst, block, 1, s); err != nil {
+			if dst, err = lz4Framing.appendBlock(dst, block, 0, s); err != nil {
 				return nil, err
 			}
 		}

@@ -38,12 +38,15 @@ const (
 // lzfTable holds the last position of each hash of 3 bytes.
 type lzfTable [1 << lzfTableBits]int32
 
+// slot takes the 3 bytes at the top of key.
+func (t *lzfTable) slot(key uint32) *int32 { return &t[key*0x9e3779b1>>(32-lzfTableBits)] }
+
 func (t *lzfTable) encode(dst, src []byte) []byte {
 	clear(t[:])
 	literals := 0 // where those not yet written start
 	for at := 1; at+4 <= len(src); {
 		key := le.Uint32(src[at:]) << 8
-		slot := &t[key*0x9e3779b1>>(32-lzfTableBits)]
+		slot := t.slot(key)
 		from := int(*slot)
 		*slot = int32(at)
 		if at-from > lzfMaxDistance || le.Uint32(src[from:])<<8 != key {
@@ -67,7 +70,10 @@ func (t *lzfTable) encode(dst, src []byte) []byte {
 			dst = append(dst, byte(7<<5|back>>8), byte(length-2-7), byte(back))
 		}
 		at += length
-		literals = at
+		if literals = at; at+4 <= len(src) { // the end of a match often starts a later one
+			end := le.Uint32(src[at-2:])
+			*t.slot(end << 8), *t.slot(end &^ 0xff) = int32(at-2), int32(at-1)
+		}
 	}
 	return appendLZFLiterals(dst, src[literals:])
 }

@@ -22,7 +22,7 @@ type Pipeline struct {
 type stage struct {
 	Filter
 	kind *kind // nil if unknown
-	// planes is the number of byte planes in the input, which is more than 1 just after shuffle.
+	// planes is the number of byte planes in the input, which is 0 but just after shuffle.
 	planes int
 }
 
@@ -58,12 +58,12 @@ func extend(dst []byte, n int) (all, added []byte) {
 // unknown, or has bad parameters, fails only when a chunk needs it.
 func NewPipeline(filters []Filter, _ Chunk) *Pipeline {
 	p := &Pipeline{stages: make([]stage, len(filters))}
-	planes := 1
+	planes := 0
 	for i, f := range filters {
 		p.stages[i] = stage{Filter: f, kind: lookup(f.ID), planes: planes}
-		planes = 1
-		if f.ID == IDShuffle {
-			planes = max(f.param(0, 1), 1)
+		planes = 0
+		if f.ID == IDShuffle && f.param(0, 0) > 1 {
+			planes = f.param(0, 0)
 		}
 	}
 	return p
@@ -110,6 +110,10 @@ func (p *Pipeline) Encode(dst, raw []byte, s *Scratch) (out []byte, mask uint32,
 
 // errCannotEncode marks a chunk that a filter has no form for. An optional filter skips it.
 var errCannotEncode = errors.New("cannot encode this chunk")
+
+// unusable is errCannotEncode for bad parameters. Some versions of libhdf5 leave those of a dataset
+// of variable-length elements unset, and then skip the filter for every chunk.
+func unusable(cause error) error { return fmt.Errorf("%w: %w", errCannotEncode, cause) }
 
 // Decode fills raw, which has the size of a whole chunk, from the chunk's stored bytes and filter
 // mask. Anything that does not fill it exactly is h5.ErrCorrupt. Decode reads stored only on the

@@ -104,6 +104,26 @@ func TestOnlyLZFAndBloscSkipChunksTheyCannotShrink(t *testing.T) {
 	}
 }
 
+// libhdf5 1.10 stores such filters for variable-length strings.
+func TestOptionalFilterWithUnsetParametersIsSkipped(t *testing.T) {
+	raw := bytes.Repeat([]byte("sixteen in a row"), 50)
+	for _, f := range []Filter{{ID: IDShuffle}, {ID: IDBitshuffle, Params: []uint32{0, 2}}, {ID: IDScaleOffset, Params: []uint32{2, 0}}} {
+		if _, _, err := NewPipeline([]Filter{f}, Chunk{}).Encode(nil, raw, new(Scratch)); err == nil {
+			t.Errorf("%v was skipped though it is mandatory", f)
+		}
+		f.Optional = true
+		if _, back, mask := roundTrip(t, NewPipeline([]Filter{f, Gzip(4)}, Chunk{}), raw, new(Scratch)); mask != 1 || !bytes.Equal(back, raw) {
+			t.Errorf("%v: mask %b", f, mask)
+		}
+	}
+}
+
+func TestBitshuffleStoresTheZstdLevelThatThePluginReads(t *testing.T) {
+	if got := must(Bind([]Filter{Bitshuffle(WithZstd)}, Chunk{}))[0].Params; !slices.Equal(got[bitshuffleMethod:], []uint32{3, defaultZstdLevel}) {
+		t.Errorf("parameters %v", got)
+	}
+}
+
 func TestChecksumsAreVerified(t *testing.T) {
 	raw := bytes.Repeat([]byte("odd"), 99)
 	for _, f := range []Filter{Fletcher32(), Gzip(4)} {

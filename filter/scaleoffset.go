@@ -179,7 +179,7 @@ func encodeScaleOffset(dst, src []byte, st *stage, s *Scratch) ([]byte, error) {
 	k, err := newScaler(st.Filter)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, unusable(err)
 	case k.unchanged:
 		return append(dst, src...), nil
 	case len(src) != k.count*k.size:

@@ -16,7 +16,7 @@ var shuffleKind = kind{
 	bind: func(_ Filter, c Chunk) ([]uint32, error) { return []uint32{uint32(c.elementSize())}, nil },
 	encode: func(dst, src []byte, st *stage, _ *Scratch) ([]byte, error) {
 		if st.param(0, 0) == 0 {
-			return nil, errNoElementSize
+			return nil, unusable(errNoElementSize)
 		}
 		dst, out := extend(dst, len(src))
 		simd.Shuffle(out, src, st.param(0, 0))

@@ -47,10 +47,8 @@ func decodeSzip(dst, src []byte, st *stage, s *Scratch) ([]byte, error) {
 	for ; 8*size < sampleBits; size *= 2 {
 		d.optionBits++
 	}
-	dst = dst[:le.Uint32(src)]
-	if len(dst)%(size*planes) != 0 {
-		return nil, errors.New("the chunk is not a whole number of samples")
-	}
+	// The encoder loses the bytes after the last whole sample. They may be only the padding of an earlier filter.
+	dst = dst[:int(le.Uint32(src))/(size*planes)*(size*planes)]
 	out := dst
 	if planes > 1 {
 		out = sized(&s.block[0], len(dst))

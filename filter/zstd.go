@@ -37,7 +37,7 @@ type zstdState struct {
 	encoders [zstd.SpeedUltraCompression + 1]*zstd.Encoder
 	planner  probe.Planner
 	huffman  huff0.Scratch
-	inner    []byte
+	inner    [2]appender // frames whose blocks go into the chunk's
 }
 
 func (z *zstdState) decode(dst, src []byte) (_ []byte, err error) {
@@ -66,60 +66,88 @@ func (z *zstdState) decode(dst, src []byte) (_ []byte, err error) {
 
 func (z *zstdState) encoder(speed zstd.EncoderLevel) (_ *zstd.Encoder, err error) {
 	if z.encoders[speed] == nil {
-		z.encoders[speed], err = zstd.NewWriter(nil, zstd.WithEncoderLevel(speed), zstd.WithEncoderConcurrency(1),
-			zstd.WithWindowSize(zstdWindow), zstd.WithEncoderCRC(false),
+		z.encoders[speed], err = zstd.NewWriter(nil, zstd.WithWindowSize(zstdWindow), zstd.WithEncoderLevel(speed),
+			zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
 			zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true))
 	}
 	return z.encoders[speed], err
 }
 
-// appendPlain writes a frame at one level throughout.
-func (z *zstdState) appendPlain(dst, src []byte, speed zstd.EncoderLevel) ([]byte, error) {
+// match codes neighbouring segments as a frame of their own, in which each starts a block.
+func (z *zstdState) match(frame *appender, segments []probe.Segment, speed zstd.EncoderLevel) error {
 	e, err := z.encoder(speed)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return e.EncodeAll(src, dst), nil
+	size, aligned := 0, true
+	for _, s := range segments {
+		size, aligned = size+len(s.Data), aligned && size%zstdMaxBlock == 0
+	}
+	if frame.b = frame.b[:0]; aligned { // saves a copy
+		frame.b = e.EncodeAll(segments[0].Data[:size], frame.b)
+		return nil
+	}
+	e.Reset(frame)
+	for i, s := range segments {
+		if err := writeSegment(e, s.Data, i == len(segments)-1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// search is match at the speed that suits the segments and the level. The result is valid until
+// the next call.
+func (z *zstdState) search(segments []probe.Segment, level int) ([]byte, error) {
+	const sparse = 0.2 // below this ratio the next speed gains most, and costs least
+	speed := zstd.SpeedDefault
+	if level != 0 {
+		speed = zstd.EncoderLevelFromZstd(level)
+	}
+	var length, size, most, distant float64
+	effort := probe.Quick
+	for _, s := range segments {
+		length, size, most, effort = length+float64(len(s.Data)), size+s.Size, most+s.Most, max(effort, s.Coding)
+		if s.Distant {
+			distant += s.Size
+		}
+	}
+	if effort < probe.Usual {
+		speed = max(speed-1, zstd.SpeedFastest)
+	} else if speed <= zstd.SpeedDefault && (size < sparse*length || distant > size/2) {
+		speed++
+	}
+	first, second := &z.inner[0], &z.inner[1]
+	err := z.match(first, segments, speed)
+	if err == nil && speed <= zstd.SpeedDefault && float64(len(first.b)) > most {
+		if err = z.match(second, segments, speed+1); len(second.b) < len(first.b) {
+			return second.b, err
+		}
+	}
+	return first.b, err
 }
 
 // appendFrame writes one frame in which only the planes that gain from matches are searched for
 // them. Those must be one stretch: a match refers to the offsets of the matches before it, which
 // blocks without matches leave as they are at the start of a frame.
 func (z *zstdState) appendFrame(dst, src []byte, level, planes int) ([]byte, error) {
-	speed := zstd.SpeedDefault
-	if level != 0 {
-		speed = zstd.EncoderLevelFromZstd(level)
-	}
 	segments := z.planner.Plan(src, planes, zstdWindow)
-	first, last, size, effort := len(segments), -1, 0, probe.Quick
+	first, last := len(segments), -1
 	for i, s := range segments {
 		if s.Coding >= probe.Quick {
-			first, last, effort = min(first, i), i, max(effort, s.Coding)
+			first, last = min(first, i), i
 		}
 	}
-	if effort < probe.Usual {
-		speed = max(speed-1, zstd.SpeedFastest)
-	} else if effort == probe.Thorough && speed == zstd.SpeedDefault {
-		speed++
-	}
-	// The encoder leaves the size out of a frame under 256 bytes, and libhdf5's plugin needs it.
-	if first == 0 && last == len(segments)-1 && len(src) >= 256 {
-		return z.appendPlain(dst, src, speed)
-	}
-
 	f := zstdFrame{out: dst, huffman: &z.huffman}
 	f.begin(len(src))
 	for i, s := range segments {
 		if i < first || i > last {
 			f.addUnmatched(s)
-			continue
-		}
-		if size += len(s.Data); i == last {
-			inner, err := z.appendPlain(z.inner[:0], segments[first].Data[:size], speed)
+		} else if i == last {
+			inner, err := z.search(segments[first:last+1], level)
 			if err != nil {
 				return nil, err
 			}
-			z.inner = inner
 			if err := f.addBlocksOf(inner); err != nil {
 				return nil, err
 			}

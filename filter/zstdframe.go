@@ -25,10 +25,20 @@ const (
 	zstdMaxBlock = 128 << 10
 )
 
+// begin writes a header that states the size, in as few bytes as hold it. libhdf5's plugin needs it.
 func (f *zstdFrame) begin(size int) {
-	const magic, eightByteSize = 0xfd2fb528, 3 << 6
-	f.out = append(le.AppendUint32(f.out, magic), eightByteSize, (zstdWindowLog-10)<<3)
-	f.out = le.AppendUint64(f.out, uint64(size))
+	const magic, singleSegment, sizeFlag = 0xfd2fb528, 1 << 5, 1 << 6
+	f.out = le.AppendUint32(f.out, magic)
+	switch {
+	case size < 256:
+		f.out = append(f.out, singleSegment, byte(size))
+	case size < 256+1<<16:
+		f.out = le.AppendUint16(append(f.out, singleSegment|1*sizeFlag), uint16(size-256))
+	case size <= zstdWindow:
+		f.out = le.AppendUint32(append(f.out, singleSegment|2*sizeFlag), uint32(size))
+	default:
+		f.out = le.AppendUint64(append(f.out, 3*sizeFlag, (zstdWindowLog-10)<<3), uint64(size))
+	}
 }
 
 func (f *zstdFrame) header(blockType, size int) {

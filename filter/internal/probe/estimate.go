@@ -1,15 +1,19 @@
 package probe
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"sync"
 )
 
 const (
 	tableBits = 12
 	strip     = 256 // bytes in one piece of the sample
-	matchBits = 24  // about what a length and a distance cost
+	maxStrips = 16
+	matchBits = 24   // about what a length and a distant offset cost
+	noise     = 7.92 // the entropy, in bits a byte, above which Huffman codes do not pay
 )
 
 var le = binary.LittleEndian
@@ -17,126 +21,180 @@ var le = binary.LittleEndian
 // An estimate gives costs in bits per byte.
 type estimate struct {
 	entropy float64 // with Huffman codes only
-	matched float64 // with matches too
-	drifts  bool    // neighbouring bytes are far more alike than the plane as a whole
+	steps   float64 // with the short matches that small steps between neighbours give by chance
+	near    float64 // with the matches within the sample
+	far     float64 // with repeats at any distance
 }
 
-// sample looks at strips spread over the plane, and so finds runs and short periods.
-func (p *Planner) sample(plane []byte) estimate {
-	strips := min(max(len(plane)/(32*strip), 4), 16)
-	// The odd step keeps the strips from all falling on the same columns of an array.
-	step := (len(plane)-strip-8)/(strips-1) - 1 | 1
-	var counts [256]int
-	alike := 0 // pairs of equal bytes within a strip
-	for i := range strips {
-		var local [256]uint16
-		for _, b := range plane[i*step:][:strip] {
-			local[b]++
-		}
-		for b, n := range local {
-			counts[b] += int(n)
-			alike += int(n) * (int(n) - 1)
-		}
-	}
-	n := float64(strips * strip)
-	var e estimate
-	var pairs float64
-	for _, c := range counts {
-		if c > 0 {
-			// The second term undoes the low bias of a small sample (Miller and Madow).
-			e.entropy += (float64(c)*math.Log2(n/float64(c)) + 0.5/math.Ln2) / n
-			pairs += float64(c * (c - 1))
-		}
-	}
-	e.entropy = min(e.entropy, 8)
-	e.drifts = float64(alike)/(n*(strip-1)) > 1.4*pairs/(n*(n-1))
+// matched counts only the matches that were seen.
+func (e estimate) matched() float64 { return min(e.entropy, e.near, e.far) }
 
-	// A Huffman code spends a whole bit on even the commonest byte.
-	literal := max(e.entropy, 1)
-	clear(p.seen[:])
-	shift, saved := keyShift(literal), 0.0
-	for i := range strips {
-		for at, end := i*step, i*step+strip; at < end; at++ {
-			if from := p.swap(plane, at, shift); from >= 0 {
-				length := matchLength(plane[from:], plane[at:end])
-				saved += max(float64(length)*literal-matchBits, 0)
-				at += max(length-1, 0)
-			}
+// few reports whether the plane has so few symbols that many of its matches are chance.
+func (e estimate) few() bool { return e.entropy < 4.3 }
+
+// expected is what a match finder should reach. It takes chance matches too, at a loss.
+func (e estimate) expected() float64 {
+	if e.few() {
+		return e.near
+	}
+	return e.matched()
+}
+
+// unmatched reports whether Huffman codes alone do about as well as a match finder.
+func (e estimate) unmatched() bool {
+	near, far := 0.975*e.entropy, 0.975*e.entropy
+	if e.few() { // matches that nearly break even are not chance
+		near, far = near+0.4*(4.3-e.entropy), 0.96*e.entropy
+	} else if e.entropy > 7 {
+		near, far = 0.996*e.entropy, 0.996*e.entropy
+	}
+	return e.near > near && e.far > far && e.steps > 0.97*e.entropy
+}
+
+// strips spreads the pieces of a sample over a plane, each with 8 more bytes after it.
+func strips(plane []byte) (count, step int) {
+	count = min(max(len(plane)/(32*strip), 4), maxStrips, len(plane)/(strip+8))
+	// The odd step keeps the strips from all falling on the same columns of an array.
+	return count, (len(plane)-strip-8)/max(count-1, 1) - 1 | 1
+}
+
+func (p *Planner) estimate(plane []byte, window int) estimate {
+	count, step := strips(plane)
+	var values, differences [256]uint16
+	for i := range count {
+		piece := (*[strip + 1]byte)(plane[i*step:])
+		for j := range strip {
+			values[piece[j]]++
+			differences[piece[j+1]-piece[j]]++
 		}
 	}
-	e.matched = literal - saved/n
+	n := float64(count * strip)
+	entropy := min(information(values[:])/n, 8)
+	perStep := min(information(differences[:])/n, entropy)
+	if entropy > 3 && entropy < 5.5 { // few enough pairs to count
+		perStep = min(perStep, pairInformation(plane)/n-entropy)
+	}
+	// In 2^15 bytes, the longest match is about as long as takes 15 bits to describe: a first byte
+	// and some steps. It costs those bits for its distance, and 3 for its length.
+	e := estimate{entropy: entropy, steps: 18 / (1 + (15-entropy)/max(perStep, 1)), near: entropy, far: entropy}
+	if perStep < noise {
+		e.near = p.parse(plane)
+	}
+	if e.near > 1.5 {
+		e.far = p.distant(plane, entropy, window)
+	}
 	return e
+}
+
+// pairInformation gives the bits that the sample's pairs of neighbours take in all.
+func pairInformation(plane []byte) float64 {
+	var pairs [1 << tableBits]uint16
+	count, step := strips(plane)
+	for i := range count {
+		piece := (*[strip + 1]byte)(plane[i*step:])
+		for j := range strip {
+			pairs[uint32(le.Uint16(piece[j:]))*0x9e3779b1>>(32-tableBits)]++
+		}
+	}
+	return information(pairs[:])
+}
+
+// weights holds n log2 n for every count that a sample can have.
+var weights = sync.OnceValue(func() []float32 {
+	w := make([]float32, maxStrips*strip+1)
+	for n := 1; n < len(w); n++ {
+		w[n] = float32(float64(n) * math.Log2(float64(n)))
+	}
+	return w
+})
+
+// information gives the bits that symbols with these counts take in all.
+func information(counts []uint16) float64 {
+	w, total, used, sum := weights(), 0, 0, float32(0)
+	for _, c := range counts {
+		total, used, sum = total+int(c), used+int(min(c, 1)), sum+w[c]
+	}
+	// The second term undoes the low bias of a small sample (Miller and Madow).
+	return float64(w[total]-sum) + float64(used)*0.5/math.Ln2
+}
+
+// parse takes every match of 4 bytes or more in the strips, and prices them and the other bytes.
+func (p *Planner) parse(plane []byte) float64 {
+	const lengthCodes, shift = 64, 64 - 8*4
+	var symbols [256 + lengthCodes]uint16
+	var magnitudes [33]uint16
+	clear(p.seen[:])
+	count, step := strips(plane)
+	lowBits := 0
+	for i := range count {
+		for at, end := i*step, i*step+strip; at < end; {
+			from := p.swap(plane, at, shift)
+			if from < 0 {
+				symbols[plane[at]]++
+				at++
+				continue
+			}
+			length, magnitude := matchLength(plane[from:], plane[at:end]), bits.Len32(uint32(at-from))
+			symbols[256+min(length, lengthCodes-1)]++
+			magnitudes[magnitude]++
+			lowBits += max(min(magnitude, 15)-2, 0)
+			at += length
+		}
+	}
+	return (information(symbols[:]) + information(magnitudes[:]) + float64(lowBits)) / float64(count*strip)
 }
 
 // distant estimates the cost per byte with matches at any distance up to window. It visits only
 // the places where one short pattern occurs: a repeat holds the pattern wherever its source does,
 // so a few hundred visits measure the whole plane.
 func (p *Planner) distant(plane []byte, entropy float64, window int) float64 {
-	const ones, reach = 0x0101010101010101, 64
-	middle := plane[len(plane)/2:]
-	// The pattern has 1 to 3 bytes, so as to be about as rare as one byte is in noise.
-	second, third := 0, 0
-	if entropy < 6.5 {
-		second = 1
-	}
-	if entropy < 3.3 {
-		third = 2
-	}
-	a, b, c := ones*uint64(middle[0]), ones*uint64(middle[second]), ones*uint64(middle[third])
+	const reach = 64
+	// The pattern is about as rare as one byte is in noise.
+	pattern := plane[len(plane)/2:][:int(min(6.5/max(entropy, 1), 2))+1]
+	// The key is the shortest match that is worth coding.
+	shift := 64 - 8*uint(min(max(matchBits/entropy+1, 4), 8))
 	clear(p.seen[:])
-	shift := keyShift(entropy)
 	visits, saved := 0, 0.0
-	for i := 0; visits < len(plane)/32; i += 8 {
-		var hits uint64
-		if i, hits = nextPattern(plane, i, second, third, a, b, c); hits == 0 {
+	for at := 0; visits < len(plane)/32; at++ {
+		ahead := bytes.Index(plane[at:len(plane)-7], pattern)
+		if ahead < 0 {
 			break
 		}
-		for ; hits != 0; hits &= hits - 1 {
-			at := i + bits.TrailingZeros64(hits)/8
-			visits++
-			from := p.swap(plane, at, shift)
-			if from < 0 || at-from > window {
-				continue
-			}
-			length := matchLength(plane[from:], plane[at:min(at+reach, len(plane))])
-			for back := 1; back <= min(from, reach) && plane[from-back] == plane[at-back]; back++ {
-				length++
-			}
-			saved += max(entropy-matchBits/float64(length), 0)
+		at += ahead
+		visits++
+		from := p.swap(plane, at, shift)
+		if from < 0 || at-from > window {
+			continue
 		}
+		length := matchLength(plane[from:], plane[at:min(at+reach, len(plane))])
+		for back := 8; back <= min(from, reach); back += 8 {
+			same := bits.LeadingZeros64(le.Uint64(plane[from-back:])^le.Uint64(plane[at-back:])) / 8
+			if length += same; same < 8 {
+				break
+			}
+		}
+		saved += max(entropy-matchBits/float64(length), 0)
 	}
 	return entropy - saved/float64(max(visits, 1))
 }
 
-// nextPattern scans from i for the first 8 positions among which the pattern starts, and marks
-// those in the top bits of hits. a, b and c repeat the bytes wanted at offsets 0, second and third.
-func nextPattern(plane []byte, i, second, third int, a, b, c uint64) (at int, hits uint64) {
-	const low = 0x7f7f7f7f7f7f7f7f
-	for ; i+16 <= len(plane); i += 8 {
-		w := (*[16]byte)(plane[i : i+16])
-		x := (le.Uint64(w[:]) ^ a) | (le.Uint64(w[second&3:]) ^ b) | (le.Uint64(w[third&3:]) ^ c)
-		if hits = ^(x&low + low | x | low); hits != 0 {
-			break
-		}
-	}
-	return i, hits
-}
-
-// keyShift drops from 8 bytes all but the shortest match that is worth coding.
-func keyShift(entropy float64) uint {
-	return 64 - 8*uint(min(max(matchBits/entropy+1, 4), 8))
+// A sighting is the last place where bytes with some hash were seen.
+type sighting struct {
+	check uint32 // more bits of the hash, so that a miss does not read the plane; 0 for no place
+	at    uint32
 }
 
 // swap records position at, and returns an earlier one that starts with the same bytes, or -1.
+// The bytes compared are those that shift leaves of 8.
 func (p *Planner) swap(plane []byte, at int, shift uint) int {
 	key := le.Uint64(plane[at:]) << (shift & 63)
-	slot := &p.seen[key*0x9e3779b97f4a7c15>>(64-tableBits)]
-	from := int(*slot) - 1
-	*slot = uint32(at + 1)
-	if le.Uint64(plane[max(from, 0):])<<(shift&63) != key {
+	hash := (key >> (shift & 63)) * 0x9e3779b97f4a7c15
+	slot, now := &p.seen[hash>>(64-tableBits)], sighting{uint32(hash>>20) | 1, uint32(at)}
+	last := *slot
+	if *slot = now; last.check != now.check || le.Uint64(plane[last.at:])<<(shift&63) != key {
 		return -1
 	}
-	return from
+	return int(last.at)
 }
 
 // matchLength counts the bytes that b shares with the start of a, which is at least as long.

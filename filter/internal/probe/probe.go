@@ -2,13 +2,11 @@
 // compressed. The planes of numeric data differ widely: low bytes are often noise, on which a match
 // finder wastes most of its time, and high bytes are often almost constant.
 //
-// A plan affects only speed and size. Any coding of any plane decodes to the same bytes.
+// A plan depends on its chunk alone, and affects only speed and size. Any coding of any plane
+// decodes to the same bytes.
 package probe
 
-import (
-	"bytes"
-	"math"
-)
+import "bytes"
 
 // Coding is a way to compress a segment. Later ones take more time.
 type Coding int
@@ -21,84 +19,97 @@ const (
 	Quick                  // too small a part of the output to matter: the fastest match finder
 	Reduced                // a minor part of the output: one step below the level asked for
 	Usual                  // the level asked for
-	Thorough               // rare matches among noise, which match finders that skip ahead miss
+	Thorough               // short or rare matches, which match finders that skip ahead miss
 )
 
 // Segment is a part of a chunk and the coding that suits it.
 type Segment struct {
 	Data   []byte
 	Coding Coding
-	bits   float64 // estimated size once coded
+	Size   float64 // an estimate of the output, in bytes
+	// Output of more than Most shows that the match finder missed much, and that a slower one may not.
+	Most float64
+	// Distant marks a plane that is noise but for repeats from far back.
+	Distant bool
+
+	expected float64 // the output of a match finder that misses little
+	twin     bool    // its matches are in another plane
 }
 
 // Planner holds the tables of one goroutine. The zero value is ready to use.
 type Planner struct {
 	segments []Segment
-	recent   [8]finding             // by plane
-	seen     [1 << tableBits]uint32 // by hash of the bytes there, a position plus one
+	seen     [1 << tableBits]sighting
 }
 
-// minPlane is the least plane that repays a probe and a code table of its own.
-const minPlane = 2 << 10
+// Sizes in bytes.
+const (
+	tables     = 64      // about what the code tables of a segment take
+	minPlane   = 1 << 10 // the least plane that repays a probe
+	minSegment = 1 << 10 // the least output that repays code tables of its own
+	minOutput  = 3 << 10 // the least output beside which the headers of segments do not matter
+)
 
 // Plan cuts a chunk of equal planes into segments, for a format whose matches reach back window
-// bytes. The result is valid until the next call.
+// bytes. A chunk that is not shuffled has 0 planes. The result is valid until the next call.
 func (p *Planner) Plan(chunk []byte, planes, window int) []Segment {
+	mixed, planes := planes == 0, max(planes, 1)
 	n := len(chunk) / planes
 	p.segments = p.segments[:0]
 	if n < minPlane || n >= 1<<32 {
-		return append(p.segments, Segment{Data: chunk, Coding: Usual})
+		return p.whole(chunk, float64(len(chunk)))
 	}
+	var total float64
 	for i := range planes {
 		plane := chunk[i*n : (i+1)*n]
 		if i == planes-1 {
 			plane = chunk[i*n:]
 		}
-		p.segments = append(p.segments, p.classify(plane, window, &p.recent[i%len(p.recent)]))
+		s := p.classify(plane, window, mixed)
+		p.segments, total = append(p.segments, s), total+s.Size
+	}
+	if total > 0 && total < float64(min(minOutput, len(chunk)/8)) {
+		return p.whole(chunk, total)
 	}
 	p.joinTwins(n, window)
-	p.economise()
+	p.economise(total)
 	return p.merged()
 }
 
-// finding is what the search for distant matches, the costly part of a probe, found in a plane. The
-// same plane of the next few chunks is taken to be alike, for as long as its samples are.
-type finding struct {
-	sample       estimate
-	size, window int
-	distant      float64
-	lifetime     int
+// whole plans one segment for all of a chunk.
+func (p *Planner) whole(chunk []byte, size float64) []Segment {
+	p.segments = append(p.segments[:0], segment(chunk, Thorough, size, size))
+	return p.segments
 }
 
-func (f *finding) fits(s estimate, size, window int) bool {
-	const tolerance = 0.15 // bits a byte
-	f.lifetime--
-	return f.lifetime >= 0 && f.size == size && f.window == window &&
-		math.Abs(f.sample.entropy-s.entropy) < tolerance && math.Abs(f.sample.matched-s.matched) < tolerance
+func segment(data []byte, coding Coding, size, expected float64) Segment {
+	missed := min(expected/4, max(float64(len(data))-expected, 0)/3) // of the output, or of the saving
+	return Segment{Data: data, Coding: coding, Size: size, Most: expected + missed + tables, expected: expected}
 }
 
-func (p *Planner) classify(plane []byte, window int, recent *finding) Segment {
+// classify picks the coding of one plane. One that is mixed may hold all the bytes of its elements,
+// which repeat in short stretches that a sample underrates.
+func (p *Planner) classify(plane []byte, window int, mixed bool) Segment {
 	if bytes.Equal(plane[1:], plane[:len(plane)-1]) {
-		return Segment{Data: plane, Coding: Constant}
+		return segment(plane, Constant, 0, 0)
 	}
-	s := p.sample(plane)
-	matched := s.matched
-	if matched > 1.5 {
-		if !recent.fits(s, len(plane), window) {
-			*recent = finding{s, len(plane), window, p.distant(plane, s.entropy, window), 3}
-		}
-		matched = min(matched, recent.distant)
-	}
-	coding := Usual
-	switch unmatched := matched > 0.985*s.entropy && s.entropy > 1.5 && !s.drifts; {
-	case unmatched && s.entropy > 7.92:
+	e, coding := p.estimate(plane, window), Usual
+	switch {
+	case e.unmatched() && e.entropy > noise:
 		coding = Stored
-	case unmatched:
+	// A Huffman code spends a whole bit on even the commonest byte.
+	case e.unmatched() && e.entropy > 1.1 && (!mixed || e.entropy > 6.3):
 		coding = Literals
-	case s.entropy > 5.5 && s.matched > 0.87*s.entropy:
+	case mixed || !e.few() && e.matched() > 0.62*e.entropy:
 		coding = Thorough
 	}
-	return Segment{Data: plane, Coding: coding, bits: matched * float64(len(plane))}
+	perBit := float64(len(plane)) / 8
+	s := segment(plane, coding, perBit*e.matched(), perBit*e.expected())
+	s.Distant = !mixed && e.steps > e.entropy && e.far < 0.85*e.near
+	if coding == Thorough {
+		s.expected = min(s.expected, perBit*e.steps)
+	}
+	return s
 }
 
 // joinTwins finds planes that copy an earlier one, as the repeating fractions of short decimals do.
@@ -106,7 +117,7 @@ func (p *Planner) classify(plane []byte, window int, recent *finding) Segment {
 func (p *Planner) joinTwins(n, window int) {
 	const reach, spots = 8, 8
 	for i, plane := range p.segments {
-		for j := max(i-min(reach, window/n), 0); j < i && plane.bits > float64(n); j++ {
+		for j := max(i-min(reach, window/n), 0); j < i && 8*plane.Size > float64(n); j++ {
 			same := 0
 			for at := n / (2 * spots); at < n-8; at += n / spots {
 				if w := le.Uint64(plane.Data[at:]); w == le.Uint64(p.segments[j].Data[at:]) && w>>8 != w<<8>>8 {
@@ -114,41 +125,44 @@ func (p *Planner) joinTwins(n, window int) {
 				}
 			}
 			for k := j; k <= i && same >= 2; k++ {
-				p.segments[k].Coding = Usual
+				p.segments[k].Coding, p.segments[k].twin = Thorough, true
 			}
 		}
 	}
 }
 
 // economise spends less effort where the few bytes lost are little beside the whole output.
-func (p *Planner) economise() {
-	var total, matched float64
+func (p *Planner) economise(total float64) {
+	var matched float64
 	for _, s := range p.segments {
-		total += s.bits
 		if s.Coding >= Usual {
-			matched += s.bits
+			matched += s.Size
 		}
 	}
 	spare := total / 50
 	for i := range p.segments {
-		switch s := &p.segments[i]; {
-		case s.Coding != Usual:
-		case s.bits <= spare:
-			s.Coding, spare = Quick, spare-s.bits
-		case matched <= 0.28*total:
+		s := &p.segments[i]
+		switch {
+		case s.Coding < Usual || s.twin:
+			continue
+		case s.Size <= spare:
+			s.Coding, spare = Quick, spare-s.Size
+		case matched <= 0.32*total:
 			s.Coding = Reduced
+		default:
+			continue
 		}
+		s.Most = s.expected + total/50 + tables
 	}
 }
 
-// merged joins neighbours that use the same match finder, so that matches can cross between them.
-// Long planes with much to code stay apart, to get code tables of their own.
+// merged joins neighbours that are too small, once coded, to repay code tables of their own.
 func (p *Planner) merged() []Segment {
 	out := p.segments[:1]
 	for _, s := range p.segments[1:] {
 		last := &out[len(out)-1]
-		if s.Coding == last.Coding && s.Coding >= Quick && (len(s.Data) < 32<<10 || s.bits < float64(len(s.Data))) {
-			last.Data = last.Data[:len(last.Data)+len(s.Data)]
+		if s.Coding == last.Coding && s.Coding >= Quick && max(s.Size, last.Size) < minSegment {
+			last.Data, last.Size, last.Most = last.Data[:len(last.Data)+len(s.Data)], last.Size+s.Size, last.Most+s.Most
 		} else {
 			out = append(out, s)
 		}
