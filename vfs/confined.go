@@ -30,7 +30,7 @@ func (c confinedFS) Open(path string, mode Mode) (File, error) {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	file, err := root.OpenFile(path, os.O_RDONLY|noWait, 0)
+	file, err := openPatiently(func(path string, flag int) (*os.File, error) { return root.OpenFile(path, flag, 0) }, path, os.O_RDONLY)
 	if err == nil {
 		return adopt(file, filepath.Join(c.dir, path), mode)
 	}

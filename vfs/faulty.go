@@ -152,6 +152,13 @@ func (f *faultyFile) Coherent() bool {
 	return !ok || cached.Coherent()
 }
 
+func (f *faultyFile) Unguarded() string {
+	if file, ok := f.inner.(interface{ Unguarded() string }); ok {
+		return file.Unguarded()
+	}
+	return ""
+}
+
 func (f *faultyFile) Refresh() error {
 	if refresher, ok := f.inner.(Refresher); ok {
 		return refresher.Refresh()

@@ -33,10 +33,19 @@ func HTTP(client *http.Client) FS {
 }
 
 var defaultClient = sync.OnceValue(func() *http.Client {
-	return &http.Client{Transport: &http.Transport{
+	return &http.Client{CheckRedirect: followQuietly, Transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: maxRequests, IdleConnTimeout: time.Minute,
 	}}
 })
+
+// followQuietly keeps the URL's query, where credentials travel, from the server that it redirects to.
+func followQuietly(next *http.Request, via []*http.Request) error {
+	const mostRedirects = 10
+	if next.Header.Del("Referer"); len(via) >= mostRedirects {
+		return errors.New("too many redirects")
+	}
+	return nil
+}
 
 // IsURL reports whether path starts with http:// or https://, in any case.
 func IsURL(path string) bool {
@@ -75,7 +84,7 @@ func (h httpFS) Open(path string, mode Mode) (File, error) {
 		return nil, pathError("open", f.name, errReadOnly)
 	}
 	f.ctx, f.cancel = context.WithCancelCause(context.Background())
-	if err := f.Refresh(); err != nil {
+	if err := f.start(); err != nil {
 		f.cancel(fs.ErrClosed)
 		return nil, err
 	}
@@ -90,16 +99,23 @@ type httpFile struct {
 	ctx       context.Context // ends at Close
 	cancel    context.CancelCauseFunc
 	cache     atomic.Pointer[blockCache]
+	refreshed atomic.Bool
 }
 
-// Refresh forgets what was fetched, and learns the file's version and first block in one request.
+// Refresh forgets what was fetched.
 func (f *httpFile) Refresh() error {
+	f.refreshed.Store(true)
+	return f.start()
+}
+
+// start learns the file's version and first block in one request.
+func (f *httpFile) start() error {
 	first, known := make([]byte, httpBlock), version{size: unknownSize}
-	n, err := f.fetch(f.ctx, &known, first, 0)
-	if err != nil {
+	s := spanOf(first, 0)
+	if err := f.fetch(f.ctx, &known, s); err != nil {
 		return pathError("open", f.name, err)
 	}
-	f.cache.Store(newBlockCache(known, first[:n]))
+	f.cache.Store(newBlockCache(known, first[:s.done]))
 	return nil
 }
 
@@ -134,10 +150,7 @@ func (f *httpFile) ReadAt(p []byte, offset int64) (int, error) {
 	if len(p) >= bulkRead {
 		err = f.readBulk(&cache.version, p, offset)
 	} else if len(p) > 0 {
-		err = cache.read(p, offset, func(p []byte, offset int64) error {
-			_, err := f.fetch(f.ctx, &cache.version, p, offset)
-			return err
-		})
+		err = cache.read(p, offset, func(s *span) error { return f.fetch(f.ctx, &cache.version, s) })
 	}
 	if err != nil {
 		return 0, pathError("read", f.name, err)
@@ -151,10 +164,7 @@ func (f *httpFile) readBulk(known *version, p []byte, offset int64) error {
 	pieces := min(len(p)/bulkRead, maxRequests)
 	for i := range pieces {
 		from, to := len(p)*i/pieces, len(p)*(i+1)/pieces
-		group.Go(func() error {
-			_, err := f.fetch(ctx, known, p[from:to], offset+int64(from))
-			return err
-		})
+		group.Go(func() error { return f.fetch(ctx, known, spanOf(p[from:to], offset+int64(from))) })
 	}
 	return group.Wait()
 }

@@ -1,7 +1,6 @@
 package vfs
 
 import (
-	"bytes"
 	"container/list"
 	"sync"
 )
@@ -47,11 +46,12 @@ func (c *blockCache) add(index int64) *cachedBlock {
 	return block
 }
 
-// read fills p, which lies inside the file, with at most one call of fetch.
-func (c *blockCache) read(p []byte, offset int64, fetch func(p []byte, offset int64) error) error {
+// read fills p, which lies inside the file, with at most one call of fetch. That goes on after p
+// is full, if it reads ahead.
+func (c *blockCache) read(p []byte, offset int64, fetch func(*span) error) error {
 	wanted, claimed := c.claim(offset/httpBlock, (offset+int64(len(p))-1)/httpBlock)
 	if len(claimed) > 0 {
-		c.fill(claimed, fetch)
+		go c.fill(claimed, fetch)
 	}
 	for _, block := range wanted {
 		if <-block.ready; block.err != nil {
@@ -106,21 +106,40 @@ func (c *blockCache) widen(from, to int64) (int64, int64) {
 	return from &^ (c.window - 1), min(max(to|(c.window-1), from+2*run-1), from+aheadBlocks-1, lastBlock)
 }
 
-// fill fetches claimed blocks in one request, which spans any cached ones between them.
-func (c *blockCache) fill(claimed []*cachedBlock, fetch func(p []byte, offset int64) error) {
-	start, lastStart := claimed[0].index*httpBlock, claimed[len(claimed)-1].index*httpBlock
-	data := make([]byte, lastStart-start+min(httpBlock, c.version.size-lastStart))
-	err := fetch(data, start)
+// fill fetches claimed blocks in one request, which spans any cached ones between them. Each is
+// ready as soon as it has arrived.
+func (c *blockCache) fill(claimed []*cachedBlock, fetch func(*span) error) {
+	start, end := claimed[0].index*httpBlock, min((claimed[len(claimed)-1].index+1)*httpBlock, c.version.size)
+	var arriving []byte // the block at hand
+	s := &span{offset: start, length: int(end - start)}
+	finish := func() {
+		if first := claimed[0]; (s.next()-1)/httpBlock == first.index {
+			first.data, claimed, arriving = arriving, claimed[1:], nil
+			close(first.ready)
+		}
+	}
+	s.room = func(done int) []byte {
+		if done%httpBlock == 0 && done > 0 {
+			finish()
+		}
+		if arriving == nil {
+			arriving = make([]byte, min(httpBlock, s.length-done))
+		}
+		return arriving[done%httpBlock:]
+	}
+	err := fetch(s)
+	if err == nil {
+		arriving = arriving[:(s.length-1)%httpBlock+1]
+		finish()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, block := range claimed {
-		if block.err = err; err == nil {
-			rest := data[block.index*httpBlock-start:]
-			block.data = bytes.Clone(rest[:min(len(rest), httpBlock)]) // so that it can be dropped alone
-		} else if element := c.blocks[block.index]; element != nil && element.Value == block {
+		if element := c.blocks[block.index]; element != nil && element.Value == block {
 			c.order.Remove(element)
 			delete(c.blocks, block.index)
 		}
+		block.err = err
 		close(block.ready)
 	}
 }

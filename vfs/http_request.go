@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,51 +24,70 @@ type version struct {
 	etag, modified string
 }
 
-// matches goes by the entity tag where both have one, as mirrors may differ in their dates.
+// matches goes by strong entity tags where both have one, as mirrors may differ in their dates. A
+// weak tag may outlast a change of bytes (RFC 9110, 8.8.1), so then the dates count too.
 func (v version) matches(other version) bool {
-	if v.etag != "" && other.etag != "" {
-		return v.size == other.size && v.etag == other.etag
-	}
-	return v.size == other.size && (v.modified == other.modified || v.modified == "" || other.modified == "")
+	agree := func(a, b string) bool { return a == b || a == "" || b == "" }
+	tag, weak := strings.CutPrefix(v.etag, "W/")
+	otherTag, otherWeak := strings.CutPrefix(other.etag, "W/")
+	strong := tag != "" && otherTag != "" && !weak && !otherWeak
+	return v.size == other.size && agree(tag, otherTag) && (strong || agree(v.modified, other.modified))
 }
 
 // transient marks a failure that another try may not meet.
-type transient struct{ error }
+type transient struct {
+	error
+	after time.Duration // how long the server asks to be left alone
+}
 
 func (t transient) Unwrap() error { return t.error }
 
-// fetch fills p, up to the end of the file, from the known version. If that has an unknown size,
+// span is a range of the file on its way into memory.
+type span struct {
+	offset       int64
+	length, done int
+	// room returns where the bytes from done on belong, at least one. All before them have arrived.
+	room func(done int) []byte
+}
+
+func spanOf(p []byte, offset int64) *span {
+	return &span{offset: offset, length: len(p), room: func(done int) []byte { return p[done:] }}
+}
+
+func (s *span) next() int64 { return s.offset + int64(s.done) }
+
+// fetch fills s, up to the end of the file, from the known version. If that has an unknown size,
 // the first response sets it.
-func (f *httpFile) fetch(ctx context.Context, known *version, p []byte, offset int64) (int, error) {
+func (f *httpFile) fetch(ctx context.Context, known *version, s *span) error {
 	const retries = 3
 	select {
 	case f.slots <- struct{}{}:
 		defer func() { <-f.slots }()
 	case <-ctx.Done():
-		return 0, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
 	// A server may send less than was asked for (RFC 9110, 15.3.7), so ask on.
-	done := 0
-	for failures := 0; done < len(p) && offset+int64(done) != known.size; {
-		n, err := f.request(ctx, known, p[done:], offset+int64(done))
-		if done += n; err == nil {
+	for failures := 0; s.done < s.length && s.next() != known.size; {
+		err := f.request(ctx, known, s)
+		if err == nil {
 			continue
 		}
-		if !errors.As(err, new(transient)) || failures == retries {
-			return done, err
+		passing, ok := errors.AsType[transient](err)
+		if !ok || failures == retries || passing.after > f.fs.stall {
+			return err
 		}
 		select {
-		case <-time.After(f.fs.backoff << (2 * failures)):
+		case <-time.After(max(f.fs.backoff<<(2*failures), passing.after)):
 			failures++
 		case <-ctx.Done():
-			return done, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
-	return done, nil
+	return nil
 }
 
-// request makes one range request, and returns how much of p it filled.
-func (f *httpFile) request(ctx context.Context, known *version, p []byte, offset int64) (int, error) {
+// request makes one range request for the rest of s.
+func (f *httpFile) request(ctx context.Context, known *version, s *span) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(f.fs.stall, func() {
@@ -77,28 +97,29 @@ func (f *httpFile) request(ctx context.Context, known *version, p []byte, offset
 
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.url, nil)
 	if err != nil {
-		return 0, networkError(ctx, err)
+		return networkError(ctx, err)
 	}
-	request.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, offset+int64(len(p))-1))
+	request.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", s.next(), s.offset+int64(s.length)-1))
 	request.Header.Set("Accept-Encoding", "identity")
+	if f.refreshed.Load() { // a cache on the way may hold the old version (RFC 9111, 5.2.1.4)
+		request.Header.Set("Cache-Control", "no-cache")
+	}
 	response, err := f.fs.client.Do(request)
 	if err != nil {
-		return 0, networkError(ctx, err)
+		return networkError(ctx, err)
 	}
 	defer func() { _ = response.Body.Close() }()
 
-	length, err := accept(response, known, offset, int64(len(p)))
-	if err != nil {
-		return 0, err
-	}
-	for n := 0; n < length; {
+	left, err := accept(response, known, s.next(), int64(s.length-s.done))
+	for err == nil && left > 0 {
 		watchdog.Reset(f.fs.stall)
-		got, err := response.Body.Read(p[n:length])
-		if n += got; err != nil && n < length {
-			return n, networkError(ctx, err)
+		room := s.room(s.done)
+		n, err := response.Body.Read(room[:min(len(room), left)])
+		if s.done, left = s.done+n, left-n; err != nil && left > 0 {
+			return networkError(ctx, err)
 		}
 	}
-	return length, nil
+	return err
 }
 
 // networkError drops the URL that package http puts in its errors.
@@ -112,36 +133,43 @@ func networkError(ctx context.Context, err error) error {
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF // it must not pass for the end of the file
 	}
-	return transient{err}
+	return transient{error: err}
 }
 
 // accept checks a response to a request for n bytes at offset, and returns the length of its body.
 func accept(response *http.Response, known *version, offset, n int64) (int, error) {
 	header := response.Header
-	seen := version{etag: strings.TrimPrefix(header.Get("ETag"), "W/"), modified: header.Get("Last-Modified")}
-	first, last := offset, offset-1
+	seen := version{etag: header.Get("ETag"), modified: header.Get("Last-Modified")}
+	sent, length := strings.ToLower(header.Get("Content-Range")), int64(0)
 	switch status := response.StatusCode; {
 	case status == http.StatusPartialContent:
-		_, err := fmt.Sscanf(strings.ToLower(header.Get("Content-Range")), "bytes %d-%d/%d", &first, &last, &seen.size)
+		var first, last int64
+		_, err := fmt.Sscanf(sent, "bytes %d-%d/%d", &first, &last, &seen.size)
+		length = last - first + 1
 		if err != nil || first != offset || last < first || last-first >= n || last >= seen.size {
 			return 0, fmt.Errorf("asked for %d bytes at %d, the server sent the range %q", n, offset, header.Get("Content-Range"))
 		}
-		if coding := header.Get("Content-Encoding"); coding != "" && coding != "identity" {
-			return 0, errs.Unsupported("the server sends the file in the %q encoding; download it first", coding)
-		}
-	case status == http.StatusRequestedRangeNotSatisfiable, status == http.StatusOK && response.ContentLength == 0:
-		if known.size != unknownSize { // the file ends before offset: it has shrunk, or is empty
-			return 0, ErrChanged
-		}
+	case status == http.StatusOK && offset == 0 && response.ContentLength >= 0 && response.ContentLength <= n:
+		seen.size, length = response.ContentLength, response.ContentLength // the range covers the file (RFC 9110, 14.2)
+	case known.size != unknownSize && (status == http.StatusRequestedRangeNotSatisfiable ||
+		status == http.StatusOK && response.ContentLength >= 0 && response.ContentLength != known.size):
+		return 0, ErrChanged
+	case status == http.StatusRequestedRangeNotSatisfiable && (sent == "" || sent == "bytes */0"): // the file is empty
 	default:
 		return 0, statusError(response)
+	}
+	if coding := header.Get("Content-Encoding"); length > 0 && coding != "" && !strings.EqualFold(coding, "identity") {
+		return 0, errs.Unsupported("the server sends the file in the %q encoding; download it first", coding)
+	}
+	if length > 0 && response.ContentLength >= 0 && response.ContentLength != length {
+		return 0, fmt.Errorf("the server sent %d bytes as the range %q", response.ContentLength, sent)
 	}
 	if known.size == unknownSize {
 		*known = seen
 	} else if !known.matches(seen) {
 		return 0, ErrChanged
 	}
-	return int(last - first + 1), nil
+	return int(length), nil
 }
 
 func statusError(response *http.Response) error {
@@ -155,7 +183,25 @@ func statusError(response *http.Response) error {
 		return errs.New(fs.ErrPermission, "%w", err)
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
 		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return transient{err}
+		after := retryAfter(response.Header)
+		if after > 0 {
+			err = fmt.Errorf("%w, and asks for a pause of %v", err, after)
+		}
+		return transient{err, after}
 	}
 	return err
+}
+
+// retryAfter reads a number of seconds, or a date by the server's clock (RFC 9110, 10.2.3).
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	then, _ := http.ParseTime(value) // one that is missing or malformed is long past
+	return max(then.Sub(now), 0)
 }

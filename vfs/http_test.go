@@ -47,6 +47,17 @@ func content(data []byte) http.HandlerFunc {
 	}
 }
 
+// answer ignores the request. The header is names and values in turn.
+func answer(status int, body string, header ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		for i := 0; i < len(header); i += 2 {
+			w.Header().Set(header[i], header[i+1])
+		}
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}
+}
+
 func TestHTTPReadsMatchTheFile(t *testing.T) {
 	for _, size := range []int{0, 1, httpBlock, httpBlock + 1, 3_000_000, 14_000_000} {
 		data := noise(size)
@@ -117,15 +128,18 @@ with h5py.File(sys.argv[1], "w") as f:
 
 func TestAFileThatChangesIsAnErrorUntilRefresh(t *testing.T) {
 	data := noise(1 << 20)
-	for _, sign := range []string{"ETag", "Last-Modified", "longer", "shorter"} {
+	for _, sign := range []string{"ETag", "Last-Modified", "weak ETag", "longer", "shorter"} {
 		var changed atomic.Int64
 		s := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			n, size := changed.Load(), len(data)-1
 			switch {
 			case sign == "ETag":
 				w.Header().Set(sign, fmt.Sprintf(`"%d"`, n))
+			case sign == "weak ETag":
+				w.Header().Set("ETag", `W/"same"`)
+				fallthrough
 			case sign == "Last-Modified":
-				w.Header().Set(sign, time.Unix(1e9+n, 0).UTC().Format(http.TimeFormat))
+				w.Header().Set("Last-Modified", time.Unix(1e9+n, 0).UTC().Format(http.TimeFormat))
 			case sign == "longer":
 				size += int(n)
 			case n > 0:
@@ -165,12 +179,17 @@ func TestBadServersGiveClearErrorsWithoutCredentials(t *testing.T) {
 		{status(http.StatusNotFound), fs.ErrNotExist, "404"},
 		{status(http.StatusForbidden), fs.ErrPermission, "403"},
 		{status(http.StatusServiceUnavailable), nil, "503"},
-		{func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(noise(10)) }, errors.ErrUnsupported, "ignores range"},
+		{func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(noise(httpBlock + 1)) }, errors.ErrUnsupported, "ignores range"},
 		{func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, nil, "EOF"},
 		{func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, os.ErrDeadlineExceeded, "sent nothing"},
 		{partial("bytes 0-9/10", "abc", true), os.ErrDeadlineExceeded, "sent nothing"},
 		{partial("bytes 0-9/10", "", false), io.ErrUnexpectedEOF, "EOF"},
 		{partial("bytes 5-9/10", "abcde", false), nil, "sent the range"},
+		{answer(http.StatusPartialContent, "abcde", "Content-Range", "bytes 0-2/3"), nil, "sent 5 bytes"},
+		{answer(http.StatusOK, "abc", "Content-Encoding", "br"), errors.ErrUnsupported, "encoding"},
+		{answer(http.StatusRequestedRangeNotSatisfiable, "", "Content-Range", "bytes */9"), nil, "416"},
+		{answer(http.StatusTooManyRequests, "", "Retry-After", "3600"), nil, "pause of 1h"},
+		{answer(http.StatusServiceUnavailable, "", "Date", "Sun, 06 Nov 1994 08:00:00 GMT", "Retry-After", "Sun, 06 Nov 1994 10:00:00 GMT"), nil, "pause of 2h"},
 		{partial("bytes 0-2/*", "abc", false), nil, "sent the range"},
 	} {
 		s := serve(t, c.handler)
@@ -200,4 +219,64 @@ func TestPassingFailuresAndShortRangesAreRiddenOut(t *testing.T) {
 		content(data)(w, r)
 	})
 	readsLike(t, mustOpen(t, s.storage(), s.URL, ReadOnly), data, 0, len(data))
+}
+
+func TestASmallFileMayComeWhole(t *testing.T) {
+	s := serve(t, answer(http.StatusOK, "whole"))
+	readsLike(t, mustOpen(t, s.storage(), s.URL, ReadOnly), []byte("whole"), 1, 10)
+}
+
+func TestARetryWaitsAsLongAsTheServerAsks(t *testing.T) {
+	ready := time.Now().Add(time.Second)
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if time.Now().Before(ready) {
+			answer(http.StatusTooManyRequests, "", "Retry-After", "1")(w, r)
+		} else {
+			content(noise(10))(w, r)
+		}
+	})
+	mustOpen(t, s.storage(), s.URL, ReadOnly)
+}
+
+func TestRefreshGetsPastACacheOnTheWay(t *testing.T) {
+	old, current := noise(10), noise(300_000)
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Cache-Control") == "no-cache" {
+			content(current)(w, r)
+		} else {
+			content(old)(w, r)
+		}
+	})
+	f := mustOpen(t, s.storage(), s.URL, ReadOnly)
+	check(t, f.(Refresher).Refresh())
+	readsLike(t, f, current, 0, len(current))
+}
+
+func TestARedirectKeepsTheRangeAndDropsTheCredentials(t *testing.T) {
+	data := noise(300_000)
+	mirror := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if text := fmt.Sprint(r.Header); strings.Contains(text, "secret") {
+			t.Errorf("the mirror was sent %s", text)
+		}
+		content(data)(w, r)
+	})
+	s := serve(t, answer(http.StatusFound, "", "Location", mirror.URL))
+	readsLike(t, mustOpen(t, HTTP(nil), s.URL+"/f.h5?token=secret", ReadOnly), data, 0, len(data))
+}
+
+func TestAReadDoesNotWaitForWhatIsFetchedAhead(t *testing.T) {
+	data := noise(8 * httpBlock)
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		var first, last int
+		if _, _ = fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last); first == 0 {
+			content(data)(w, r)
+			return
+		}
+		answer(http.StatusPartialContent, string(data[first:][:httpBlock]), "Content-Range", fmt.Sprintf("bytes %d-%d/%d", first, last, len(data)))(w, r)
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
+	f := mustOpen(t, s.storage(), s.URL, ReadOnly)
+	readsLike(t, f, data, httpBlock, 100)
+	check(t, f.Close())
 }

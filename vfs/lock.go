@@ -88,7 +88,7 @@ func (f *osFile) LockWriter() error {
 	if named, err := os.Stat(f.path); err != nil || !os.SameFile(named, f.info) {
 		presence = errBusy
 	}
-	f.role = reader
+	f.role, f.lockless = reader, own != nil
 	if own == nil && presence == nil {
 		f.role = writer
 	}
@@ -97,6 +97,17 @@ func (f *osFile) LockWriter() error {
 		f.unlock()
 	}
 	return err
+}
+
+// Unguarded returns the file's path if LockWriter has succeeded without keeping out the writers of
+// every machine, and otherwise "".
+func (f *osFile) Unguarded() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.lockless || f.kind != localFS && locksStayLocal(f.info) {
+		return f.path
+	}
+	return ""
 }
 
 func (f *osFile) Alone() bool {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // OS returns the operating system's files, under the name "posix". It is a Replacer, and its files
@@ -30,11 +31,23 @@ func (osFS) Open(path string, mode Mode) (File, error) {
 	default:
 		return nil, pathError("open", path, fs.ErrInvalid)
 	}
-	file, err := openFile(path, flag|noWait)
+	file, err := openPatiently(openFile, path, flag)
 	if err != nil {
 		return nil, err
 	}
 	return adopt(file, path, mode)
+}
+
+// openPatiently never waits for a FIFO or a device. It does wait for a file server on this machine to
+// give up its lease on a file, as an ordinary open would (fcntl(2), Leases).
+func openPatiently(open func(path string, flag int) (*os.File, error), path string, flag int) (*os.File, error) {
+	const leaseBreakTime = time.Minute // the kernel takes a lease away after 45 s
+	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		file, err := open(path, flag|noWait)
+		if !errors.Is(err, syscall.EWOULDBLOCK) || time.Since(start) > leaseBreakTime {
+			return file, err
+		}
+	}
 }
 
 func (osFS) Rename(from, to string) error { return rename(from, to) }
@@ -74,6 +87,9 @@ func (osFS) Inherit(from, to string) error {
 		return err
 	}
 	inheritOwner(old, to)
+	if err := inheritACL(from, to); err != nil {
+		return pathError("copy the access list of", from, err)
+	}
 	// File systems without permissions refuse chmod, and show the same ones on every file.
 	if current, err := os.Stat(to); err != nil || current.Mode().Perm() == old.Mode().Perm() {
 		return err
@@ -97,6 +113,7 @@ type osFile struct {
 
 	mu       sync.Mutex
 	role     role
+	lockless bool // a writer found that the file system has no locks
 	mappings [][]byte
 }
 

@@ -1,15 +1,20 @@
 package vfs
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"io/fs"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/h5/h5/internal/peer"
 )
@@ -125,4 +130,77 @@ func TestConfinedStaysInItsDirectory(t *testing.T) {
 	}
 	wantError(t, "missing", errorOf(confined.Open("missing", ReadOnly)), fs.ErrNotExist)
 	wantError(t, "writing", errorOf(confined.Open("f", ReadWrite)), fs.ErrPermission)
+}
+
+func TestOpenWaitsForALeaseToBeGivenUp(t *testing.T) {
+	dir := t.TempDir()
+	for storage, path := range map[FS]string{OS(): filepath.Join(dir, "a"), Confined(dir): "b"} {
+		server, err := os.Create(filepath.Join(dir, filepath.Base(path)))
+		check(t, err)
+		asked := make(chan os.Signal, 1)
+		signal.Notify(asked, syscall.SIGIO)
+		defer signal.Stop(asked)
+		if _, err := unix.FcntlInt(server.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
+			t.Skip("the file system has no leases: ", err)
+		}
+		go func() { <-asked; _ = server.Close() }()
+		mustOpen(t, storage, path, ReadOnly)
+	}
+}
+
+func TestInheritKeepsTheAccessList(t *testing.T) {
+	// The owner and user 4242 may read and write; the group and others may not.
+	list := binary.LittleEndian.AppendUint32(nil, 2)
+	for _, entry := range [][2]uint32{{6<<16 | 0x01, 1<<32 - 1}, {6<<16 | 0x02, 4242}, {0x04, 1<<32 - 1}, {6<<16 | 0x10, 1<<32 - 1}, {0x20, 1<<32 - 1}} {
+		list = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(list, entry[0]), entry[1])
+	}
+	listed, _ := lockedWriter(t)
+	plain, _ := lockedWriter(t)
+	to, _ := lockedWriter(t)
+	if err := unix.Setxattr(listed, accessList, list, 0); err != nil {
+		t.Skip("the file system has no access lists: ", err)
+	}
+	for _, from := range []string{listed, plain} {
+		check(t, OS().(Replacer).Inherit(from, to))
+		got := make([]byte, 100)
+		n, _ := unix.Getxattr(to, accessList, got)
+		if kept := bytes.Equal(got[:max(n, 0)], list); kept != (from == listed) {
+			t.Errorf("from %s it has the list %x", from, got[:max(n, 0)])
+		}
+	}
+}
+
+func TestMountsWhoseLocksStayOnOneMachine(t *testing.T) {
+	for mount, want := range map[string]bool{
+		"nfs4 host:/x rw,vers=4.2,local_lock=none":    false,
+		"nfs host:/x rw,vers=3,local_lock=flock":      false,
+		"nfs host:/x rw,vers=3,local_lock=posix":      true,
+		"nfs host:/x rw,vers=3,nolock,local_lock=all": true,
+		"lustre 10.0.0.1@tcp:/x rw,flock":             false,
+		"lustre 10.0.0.1@tcp:/x rw,localflock":        true,
+		"cifs //host/x rw,nobrl":                      true,
+		"fuse.sshfs host:/x rw,user_id=0":             true,
+		"fuseblk /dev/sdb1 rw,user_id=0":              false,
+	} {
+		table := "30 1 0:5 / /y rw - fuse.other x rw\n36 30 0:52 / /a\\040b rw,noatime shared:1 - " + mount + "\n"
+		if got := listedAsLocal(table, unix.Mkdev(0, 52)); got != want {
+			t.Errorf("%s: got %v", mount, got)
+		}
+	}
+	if _, f := lockedWriter(t); f.(*osFile).kind == localFS && f.(*osFile).Unguarded() != "" {
+		t.Error("a local file is unguarded")
+	}
+}
+
+func TestAWriterWhoseLockFailsIsUnguarded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	unlockable, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
+	check(t, err)
+	f, err := adopt(unlockable, path, ReadWrite)
+	check(t, err)
+	check(t, f.(Locker).LockWriter())
+	if got := f.(*osFile).Unguarded(); got != path {
+		t.Errorf("got %q", got)
+	}
+	check(t, f.Close())
 }

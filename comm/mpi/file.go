@@ -24,6 +24,7 @@ type systemFile interface {
 	vfs.File
 	vfs.Locker
 	vfs.Striped
+	Unguarded() string
 }
 
 // file is open through MPI-IO. Its methods are local, but for those of vfs.Collective.
