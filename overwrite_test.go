@@ -1,9 +1,16 @@
 package h5_test
 
 import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,6 +19,7 @@ import (
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
+	"github.com/h5/h5/internal/peer"
 	"github.com/h5/h5/vfs"
 )
 
@@ -153,4 +161,81 @@ func TestOldRowsCanBeReadDuringAnAppend(t *testing.T) {
 	try(<-appended)
 	assertEqual("after it", must(h5.Read[int32](d)), values)
 	try(f.Close())
+}
+
+// Half of each step's strings stay, while the space of the others is used again.
+func TestStringsThatStayOutliveTheirNeighbours(t *testing.T) {
+	type row struct{ Name, Note string }
+	const n, steps = 600, 60
+	for _, ranks := range []int{1, 2} {
+		dir := t.TempDir()
+		onRanks(t, ranks, func(c *comm.Comm) {
+			s, r := siteOf(dir, "posix"), rand.New(rand.NewPCG(1, 2))
+			f := must(h5.Create(s.path(c, "strings"), s.options(c)...))
+			fill, models := row{"no name", "no note"}, map[string][]row{}
+			for step := range steps {
+				for name, layout := range sortedPairs(map[string]h5.DatasetOption{"plain": nil, "chunked": h5.Chunks(64)}) {
+					if r.IntN(10) == 0 && models[name] != nil {
+						try(f.Remove(name))
+						models[name] = nil
+					}
+					if models[name] == nil {
+						must(f.CreateDataset(name, dtype.Of[row](), []int{n}, layout, h5.Fill(fill)))
+						models[name] = slices.Repeat([]row{fill}, n)
+					}
+					for range r.IntN(3) {
+						first := r.IntN(n)
+						rows := models[name][first : first+r.IntN(n-first)]
+						for i := range rows {
+							rows[i] = row{fmt.Sprint(step, name, i), strings.Repeat("n", r.IntN(300))}
+						}
+						rows = either(r.IntN(ranks) == c.Rank(), nil, rows)
+						try(must(f.OpenDataset(name)).Write(rows, h5.At(stretch(first, len(rows))), h5.Collective()))
+					}
+				}
+				try(f.SetAttr("step", fmt.Sprint(step)))
+				try(f.Flush())
+				for name, model := range sortedPairs(models) {
+					assertEqual(name, must(h5.Read[row](must(f.OpenDataset(name)))), model)
+				}
+			}
+			try(errors.Join(slices.Collect(f.Check())...))
+			if try(f.Close()); c.Rank() == 0 {
+				try(os.WriteFile(filepath.Join(dir, "want"), must(json.Marshal(models)), 0o600))
+			}
+		})
+		peer.Each(t, func(t *testing.T, python peer.Python) {
+			python.Run(t, `
+import glob, json, sys, h5py
+with h5py.File(glob.glob(sys.argv[1] + "/*.h5")[0], "r+") as f:  # 1.10 fills strings by writing them
+    for name, rows in json.load(open(sys.argv[1] + "/want")).items():
+        assert [(a.decode(), b.decode()) for a, b in f[name][...]] == [(r["Name"], r["Note"]) for r in rows], name
+`, dir)
+		})
+	}
+}
+
+func TestAStringThatTwoDatasetsShareOutlivesOne(t *testing.T) {
+	text, disk := []string{strings.Repeat("a", 5000), strings.Repeat("b", 5000)}, vfs.Memory() // a collection each
+	f := must(h5.Create("f", h5.Storage(disk)))
+	must(f.WriteDataset("kept", text[:1]))
+	must(f.WriteDataset("removed", text[1:]))
+	try(f.Close())
+	image := must(disk.ReadFile("f"))
+	idOf := func(collection int) []byte {
+		return must(binary.Append([]byte{0x88, 0x13, 0, 0}, binary.LittleEndian, int64(collection)))
+	}
+	first, second := idOf(bytes.Index(image, []byte("GCOL"))), idOf(bytes.LastIndex(image, []byte("GCOL")))
+	assert(bytes.Count(image, second) == 1, "the heap ID is not found")
+	disk.WriteFile("f", bytes.Replace(image, second, first, 1))
+	for _, edit := range []func(){
+		func() { try(f.Remove("removed")) },
+		func() { must(f.WriteDataset("added", text[1:])) },
+	} {
+		f = must(h5.Open("f", h5.Storage(disk), h5.ReadWrite()))
+		edit()
+		try(f.Flush())
+		assert(slices.Equal(must(h5.Read[string](must(f.OpenDataset("kept")))), text[:1]), "the string is lost")
+		try(f.Close())
+	}
 }

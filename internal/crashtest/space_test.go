@@ -32,6 +32,13 @@ func noise(step, n int) []int32 {
 	return values
 }
 
+func words(step, n int) (list []string) {
+	for i := range n {
+		list = append(list, fmt.Sprint(step, strings.Repeat("x", (step+i)%20)))
+	}
+	return list
+}
+
 // rewrites each leave as much in the file as they found, more or less.
 var rewrites = map[string]func(f *h5.File, step int){
 	"contiguous": func(f *h5.File, step int) {
@@ -72,6 +79,28 @@ var rewrites = map[string]func(f *h5.File, step int){
 			}
 		}
 		try(f.SetAttr("nested", h5.Value{Data: [][]string{{"a", "b"}, {"c"}}, Type: dtype.SequenceOf(dtype.String)}))
+	},
+	"strings removed": func(f *h5.File, step int) {
+		removeIfThere(f, "d")
+		try(must(f.WriteDataset("d", words(step, 100))).SetAttr("unit", "m"))
+	},
+	"strings overwritten": func(f *h5.File, step int) {
+		removeIfThere(f, "ranks")
+		rank := must(must(f.CreateDataset("ranks", dtype.Int32, []int{0}, h5.Chunks(4), h5.MaxShape(h5.Unlimited))).Append([]int32{0}))
+		at := h5.At(space.Hyperslab([]int{3*rank + step%3}, []int{9}, []int{12}, nil))
+		for name, layout := range []h5.DatasetOption{nil, h5.Compact(), h5.Chunks(7), h5.Filters(filters["lz4"]...)} {
+			if step == 0 {
+				must(f.CreateDataset(fmt.Sprint(name), dtype.String, []int{120}, layout, h5.Fill("none")))
+			}
+			try(must(f.OpenDataset(fmt.Sprint(name))).Write(words(step, 12), at))
+		}
+	},
+	"nested strings cut off": func(f *h5.File, step int) {
+		if step == 0 {
+			must(f.CreateDataset("d", dtype.SequenceOf(dtype.String), []int{0}, h5.Chunks(4), h5.MaxShape(h5.Unlimited)))
+		}
+		try(must(f.OpenDataset("d")).Resize(step % 7))
+		must(must(f.OpenDataset("d")).Append([][]string{words(step, 30), nil, words(step, 3)}))
 	},
 	"groups": func(f *h5.File, step int) {
 		for i := range 12 {

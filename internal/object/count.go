@@ -145,15 +145,15 @@ func (g *Graph) sweep() {
 	}
 }
 
-// Removed returns the addresses of the datasets that have died since the last call or Reset, the
-// same on every rank. Commit frees the storage that their descriptions name.
-func (g *Graph) Removed() []int {
+// Removed returns, by address, the datasets that have died since the last call or Reset, the same on
+// every rank. Commit frees the storage that their descriptions name. One that is unreadable is nil.
+func (g *Graph) Removed() map[int]*Dataset {
 	g.beginEdit()
 	defer g.endEdit()
-	var addrs []int
+	removed := make(map[int]*Dataset, len(g.dead))
 	for _, n := range g.dead {
-		addrs = append(addrs, n.addr)
+		removed[n.addr] = n.dataset.Load()
 	}
 	g.dead = nil
-	return addrs
+	return removed
 }

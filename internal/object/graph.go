@@ -17,6 +17,7 @@ import (
 
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/heap"
 	"github.com/h5/h5/internal/store"
 )
 
@@ -43,10 +44,11 @@ type Graph struct {
 	early    earlyWriter
 	scratch  []byte
 
-	extension *Node          // the superblock extension, if it is to be rewritten
-	dropped   []droppedValue // since the last commit
-	drops     atomic.Int64   // values dropped so far
-	census    census
+	extension  *Node          // the superblock extension, if it is to be rewritten
+	dropped    []droppedValue // since the last commit
+	drops      atomic.Int64   // values dropped so far
+	deadValues heap.Objects   // of datasets, during a commit
+	census     census
 
 	cacheMu    sync.Mutex
 	nodes      map[int]*Node
@@ -213,6 +215,7 @@ func (g *Graph) Reset() {
 		n.shed()
 	}
 	g.dirty, g.dead, g.loaded, g.weight, g.extension, g.dropped = nil, nil, nil, 0, nil, nil
+	g.deadValues = heap.Objects{}
 	g.messages, g.entries, g.early = slab[message]{}, slab[entry]{}, earlyWriter{}
 	clear(g.bytes[:])
 	g.nodes = map[int]*Node{}

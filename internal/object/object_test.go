@@ -48,7 +48,7 @@ func TestRemovedObjectStaysRemovedWhenItsAddressIsReused(t *testing.T) {
 	first := link(link(root, "g", g.NewGroup()), "d", g.NewDataset(bytesDataset(1)))
 	ref := first.Ref()
 	check(root.RemoveLink("g"))
-	if got := g.Removed(); !slices.Equal(got, []int{first.Addr()}) {
+	if got := g.Removed(); len(got) != 1 || got[first.Addr()] == nil {
 		t.Errorf("Removed gives %v", got)
 	}
 	flush(g)

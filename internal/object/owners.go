@@ -114,7 +114,7 @@ func (g *Graph) survey(addr, most int) (members []Member, attributes []format.At
 	note(err)
 	for i := range entries {
 		a, err := n.decodeAttribute(&entries[i])
-		if note(err); err == nil && ownsHeap(a.Type) {
+		if note(err); err == nil && OwnsHeap(a.Type) {
 			attributes = append(attributes, a)
 		}
 	}

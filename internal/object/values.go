@@ -2,8 +2,6 @@ package object
 
 import (
 	"encoding/binary"
-	"maps"
-	"slices"
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/convert"
@@ -17,9 +15,9 @@ type droppedValue struct {
 	doubtful bool // it may be damaged unnoticed
 }
 
-// ownsHeap reports whether values of t have heap objects to themselves. Those with references are
+// OwnsHeap reports whether values of t have heap objects to themselves. Those with references are
 // left out, since programs copy them, and so share the heap objects behind them.
-func ownsHeap(t dtype.Type) bool { return dtype.HasHeap(t) && !dtype.HasRefs(t) }
+func OwnsHeap(t dtype.Type) bool { return dtype.HasHeap(t) && !dtype.HasRefs(t) }
 
 // dropValue notes the end of an attribute, if there is one.
 func (n *Node) dropValue(e *entry) error {
@@ -30,7 +28,7 @@ func (n *Node) dropValue(e *entry) error {
 	if storageFailed(err) {
 		return err
 	}
-	if g := n.g; err == nil && ownsHeap(a.Type) {
+	if g := n.g; err == nil && OwnsHeap(a.Type) {
 		g.dropped = append(g.dropped, droppedValue{a.Type, a.Data, !e.pending && !n.fresh && n.unchecked(a.Type)})
 		g.drops.Add(1)
 	}
@@ -41,25 +39,38 @@ func (n *Node) dropValue(e *entry) error {
 // it stays the same, the heap IDs in an attribute that was looked up are good.
 func (g *Graph) Drops() int { return int(g.drops.Load()) }
 
-// heapIDs lists the heap objects of a value, once each, as far as they can be read.
-func heapIDs(reader *heap.GlobalReader, t dtype.Type, data []byte) (ids []heapID, err error) {
-	known := map[heapID]bool{}
-	var collect func(field []byte, index int, elem dtype.Type) error
-	collect = func(field []byte, index int, elem dtype.Type) error {
-		id := heapID{int(binary.LittleEndian.Uint64(field)), index}
-		if known[id] {
+// HeapReader finds global heap objects.
+type HeapReader interface {
+	Get(addr, index int) ([]byte, error)
+}
+
+// WalkValues calls visit for each heap object that elements of type t point at. If that returns
+// true, it goes on to those that the object points at.
+func WalkValues(r HeapReader, t dtype.Type, elements []byte, visit func(addr, index int) bool) error {
+	return convert.EachHeapID(t, elements, func(field []byte, index int, elem dtype.Type) error {
+		addr := int(binary.LittleEndian.Uint64(field))
+		if !visit(addr, index) || elem == nil || !dtype.HasHeap(elem) {
 			return nil
 		}
-		if known[id], ids = true, append(ids, id); elem == nil || !dtype.HasHeap(elem) {
-			return nil
-		}
-		nested, err := reader.Get(id.addr, index)
+		nested, err := r.Get(addr, index)
 		if err != nil {
 			return err
 		}
-		return convert.EachHeapID(elem, nested, collect)
-	}
-	if err := convert.EachHeapID(t, data, collect); storageFailed(err) {
+		return WalkValues(r, elem, nested, visit)
+	})
+}
+
+// heapIDs lists the heap objects of a value, once each, as far as they can be read.
+func heapIDs(reader *heap.GlobalReader, t dtype.Type, data []byte) (ids []heapID, err error) {
+	var known heap.Objects
+	err = WalkValues(reader, t, data, func(addr, index int) bool {
+		first := known.Set(addr, index, true)
+		if first {
+			ids = append(ids, heapID{addr, index})
+		}
+		return first
+	})
+	if storageFailed(err) {
 		return nil, err
 	}
 	return ids, nil
@@ -91,28 +102,32 @@ func (g *Graph) droppedIDs(reader *heap.GlobalReader) (all []heapID, err error) 
 	return all, nil
 }
 
+// DropValues has the coming commit give up the heap objects that find puts in a set: those of a
+// dataset's elements. If find meets damage, they are leaked. Only the committer calls it.
+func (g *Graph) DropValues(find func(dead *heap.Objects) error) error {
+	var dead heap.Objects
+	err := find(&dead)
+	if err == nil {
+		g.deadValues.Add(&dead)
+	} else if storageFailed(err) {
+		return err
+	}
+	return nil
+}
+
 // freeValues gives up the heap objects of the dropped values.
 func (c *commit) freeValues() error {
-	if len(c.g.dropped) == 0 {
+	dead := &c.g.deadValues
+	if len(c.g.dropped) == 0 && dead.Empty() {
 		return nil
 	}
-	reader, dead := heap.NewGlobalReader(c.store), map[int]map[int]bool{}
+	reader := heap.NewGlobalReader(c.store)
 	ids, err := c.g.droppedIDs(reader)
 	if err != nil {
 		return err
 	}
 	for _, id := range ids {
-		if dead[id.addr] == nil {
-			dead[id.addr] = map[int]bool{}
-		}
-		dead[id.addr][id.index] = true
+		dead.Set(id.addr, id.index, true)
 	}
-	for _, addr := range slices.Sorted(maps.Keys(dead)) {
-		size, err := reader.Bury(addr, dead[addr])
-		if err != nil {
-			return err
-		}
-		c.freed = append(c.freed, extent{addr, size})
-	}
-	return nil
+	return reader.Bury(dead, func(addr, size int) { c.freed = append(c.freed, extent{addr, size}) })
 }

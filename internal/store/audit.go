@@ -26,6 +26,7 @@ type audit struct {
 	mu          sync.Mutex
 	done, sound bool
 	shared      []extent
+	asked       int // bytes that Trusts has been asked about
 }
 
 // SetAuditor is called once, before a file that already existed is edited.
@@ -95,6 +96,23 @@ func (s *Store) CheckOverwrite(addr, n int) error {
 	return nil
 }
 
+// Inherited reports whether addr lies in what the file held when it was opened.
+func (s *Store) Inherited(addr int) bool { return addr < s.audit.inherited }
+
+// Trusts reports whether n inherited bytes may be given up on the word of pointers that have no
+// checksum. That takes an audit, which waits until enough has been at stake to pay for it.
+func (s *Store) Trusts(n int) (_ bool, err error) {
+	a := &s.audit
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.asked += n; a.pays(a.asked) {
+		err = a.run()
+	}
+	return a.done && a.sound, err
+}
+
+func (a *audit) pays(freed int) bool { return freed > min(a.inherited>>10, worthAuditing) }
+
 // vetRetired leaks the inherited space that a commit is about to free, unless the file proves sound.
 func (s *Store) vetRetired() error {
 	a := &s.audit
@@ -109,7 +127,7 @@ func (s *Store) vetRetired() error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if freed > min(a.inherited>>10, worthAuditing) {
+	if a.pays(freed) {
 		if err := a.run(); err != nil {
 			return err
 		}

@@ -62,14 +62,15 @@ func (s *Store) readTrailer(end int) (extent, []extent, error) {
 }
 
 // VisitFree lists the space that the last writer left as free.
-func (s *Store) VisitFree(visit Visit) {
-	at, free, _ := s.readTrailer(s.endAddress()) // one that cannot be read lists nothing
+func (s *Store) VisitFree(visit Visit) error {
+	at, free, err := s.readTrailer(s.endAddress())
 	if at.size > 0 {
 		visit("free-space list", at.addr, at.size)
 	}
 	for _, e := range free {
 		visit("free space", e.addr, e.size)
 	}
+	return err
 }
 
 // planTrailer allocates the trailer of a closing file and returns its address and contents, which

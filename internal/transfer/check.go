@@ -24,7 +24,9 @@ type Findings interface {
 // Published returns an Engine, and its graph, that see only what is in the file, for reading.
 func (e *Engine) Published() (*Engine, *object.Graph) {
 	g := object.NewGraph(e.store)
-	return New(e.store, g, e.opts), g
+	published := New(e.store, g, e.opts)
+	published.heaps.census = e.heaps.census
+	return published, g
 }
 
 // probe is a stored tile that has to be read.
@@ -134,13 +136,15 @@ func (d *Dataset) chunkProbes(found Findings, yield func(probe) bool) bool {
 func (w *worker) check(p *probe) (err error) {
 	defer store.CatchFault(debug.SetPanicOnFault(true), &err)
 	d := p.d
-	data, err := w.loadWhole(d, p.chunk)
-	if err != nil || !d.hasHeap {
+	if !d.hasHeap {
+		_, err := w.loadWhole(d, p.chunk)
 		return err
 	}
-	_, box := clipped(d.shape, d.tile, p.chunk.Tile)
-	copyBox(data, box, data, d.tile, box, d.size) // what lies past the edge may be stale
-	err = w.checkValues(d.desc.Type, data[:d.inside(p.chunk.Tile)*d.size], p.found)
+	data, err := w.loadInside(d, p.chunk)
+	if err != nil {
+		return err
+	}
+	err = w.checkValues(d.desc.Type, data, p.found)
 	if d.chunked() {
 		return chunkError(p.chunk.Tile, p.chunk.Entry, err)
 	}
@@ -157,6 +161,11 @@ func (e *Engine) CheckValues(t dtype.Type, data []byte, found Findings) error {
 
 func (w *worker) checkValues(t dtype.Type, data []byte, found Findings) error {
 	w.needEnv()
+	if w.e.PointersOnly {
+		if err := w.e.heaps.census.count(&w.heap, t, data); err != nil {
+			return err
+		}
+	}
 	heap := &watchedHeap{view: &w.heap, found: found}
 	from := convert.Env{Heap: heap, Sizes: w.e.store.Sizes()}
 	wide, n := convert.Widen(t), len(data)/t.Size()

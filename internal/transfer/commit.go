@@ -16,7 +16,8 @@ func (e *Engine) Commit(op, name string, closing bool) error {
 	if err := c.Agree(op, name, s.FinishWrites(closing), nil, nil); err != nil {
 		return err
 	}
-	for _, dataset := range e.graph.Removed() {
+	removed := e.graph.Removed()
+	for dataset := range removed {
 		e.reservations.drop(s, dataset)
 	}
 	if closing {
@@ -27,7 +28,10 @@ func (e *Engine) Commit(op, name string, closing bool) error {
 	var err error
 	if c.Rank() == 0 {
 		e.heaps.writeShared()
-		if err = s.Fail(e.graph.Commit()); err == nil {
+		if err = s.Fail(e.freeValues(removed)); err == nil {
+			err = s.Fail(e.graph.Commit())
+		}
+		if err == nil {
 			err = s.Commit(closing)
 		}
 	}

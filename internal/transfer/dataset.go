@@ -51,6 +51,7 @@ type Dataset struct {
 	reindex  atomic.Bool // the index has entries that layout lacks
 
 	changed atomic.Bool
+	past    *past // set before changed is; may be nil
 	plan    atomic.Pointer[cachedPlan]
 	virtual atomic.Pointer[view]
 	viewed  sync.Once
@@ -79,8 +80,15 @@ func (e *Engine) load(node *object.Node) (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dataset{
-		e: e, generation: e.generation, addr: node.Addr(), ref: node.Ref(), desc: desc,
+	d, err := e.described(node.Addr(), desc)
+	d.ref = node.Ref()
+	return d, err
+}
+
+// described returns a Dataset that can be read. Only one with a ref can change.
+func (e *Engine) described(addr int, desc *object.Dataset) (d *Dataset, err error) {
+	d = &Dataset{
+		e: e, generation: e.generation, addr: addr, desc: desc,
 		size: desc.Type.Size(), hasHeap: dtype.HasHeap(desc.Type), addressed: Addressed(desc.Type),
 		shape: desc.Space.Dims, start: format.Undefined, fill: fillOf(desc),
 	}
@@ -250,8 +258,9 @@ func (d *Dataset) change() error {
 	}
 	d.e.mu.Lock()
 	defer d.e.mu.Unlock()
-	if !d.changed.Swap(true) {
-		d.e.changed = append(d.e.changed, d)
+	if !d.changed.Load() {
+		d.e.changed, d.past = append(d.e.changed, d), d.e.remember(d)
+		d.changed.Store(true)
 	}
 	return nil
 }

@@ -152,7 +152,7 @@ func (w *worker) storeTask(p **task) error {
 		stored := t.stored
 		t.stored = nil
 		defer recycle(stored)
-		return w.writeAt(stored, t.addr, true)
+		return w.writeStored(t.d, stored, t.addr)
 	}
 	fragments, err := w.collect(t, t.own)
 	if err != nil {

@@ -175,6 +175,7 @@ func (d *Dataset) trim(shape []int) error {
 		if err != nil {
 			return chunkError(tile, chunkindex.Entry{}, err)
 		}
+		d.past.replace(tile)
 		d.dropped(old, format.Undefined)
 	}
 	return each(d.e, nil, across, func(w *worker, tile *[]int) error { return w.cut(d, *tile, shape) })

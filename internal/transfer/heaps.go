@@ -25,16 +25,20 @@ type heaps struct {
 	held   map[int][]byte // its full collections, which only the committer writes
 	// private takes the writes of one rank among several.
 	private *logHeap
+
+	pasts map[int]*past // by header address, of the datasets changed since the last commit
+	// census is filled by an audit, whose Engine shares it with the one that writes.
+	census *census
 }
 
 func (h *heaps) init(s *store.Store, private *logHeap) {
-	h.store, h.private, private.store = s, private, s
+	h.store, h.private, private.store, h.census = s, private, s, new(census)
 	h.reset()
 }
 
 func (h *heaps) reset() {
 	h.readers = &sync.Pool{New: func() any { return heap.NewMappedGlobalReader(h.store) }}
-	h.shared, h.held = nil, nil
+	h.shared, h.held, h.pasts = nil, nil, nil
 }
 
 func (h *heaps) hold(addr int, collection []byte) {

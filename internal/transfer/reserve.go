@@ -175,7 +175,7 @@ func eachBit(words map[int]uint64) iter.Seq[int] {
 
 // enter notes that the index has taken a chunk at addr.
 func (d *Dataset) enter(tile []int, addr int) {
-	if d.e.alone() {
+	if d.past.replace(tile); d.e.alone() {
 		return
 	}
 	key := d.key(tile)

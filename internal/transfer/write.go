@@ -324,14 +324,17 @@ func (w *worker) storeEncoded(d *Dataset, tile []int, stored []byte, mask uint32
 	} else {
 		entry.Addr = w.e.store.Alloc(len(stored))
 	}
-	write := w.writeAt
-	if d.pipeline != nil && len(stored) >= largeChunk {
-		write = w.call // less work than the mapping, and encoding keeps the calls apart
-	}
-	if err := write(stored, entry.Addr, true); err != nil {
+	if err := w.writeStored(d, stored, entry.Addr); err != nil {
 		return err
 	}
 	return d.record(tile, entry)
+}
+
+func (w *worker) writeStored(d *Dataset, stored []byte, addr int) error {
+	if d.pipeline != nil && len(stored) >= largeChunk {
+		return w.call(stored, addr, true) // less work than the mapping, and encoding keeps the calls apart
+	}
+	return w.writeAt(stored, addr, true)
 }
 
 // record, on the committer, enters a chunk in the index and frees the one that it replaces.

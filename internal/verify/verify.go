@@ -77,7 +77,7 @@ func (c *checker) run(ctx context.Context, e *transfer.Engine) []Fault {
 	super := s.Superblock()
 	file.Allocated("superblock", 0, len(super.Append(nil)))
 	file.Fault(c.graph.VisitExtension(file.Allocated))
-	s.VisitFree(file.Allocated)
+	file.Fault(s.VisitFree(file.Allocated))
 	c.meet(nil, "/", super.Root).links++
 
 	err := c.engine.Check(ctx, func(yield func(*object.Node, transfer.Findings) bool) {

@@ -1,0 +1,244 @@
+package transfer
+
+import (
+	"bytes"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"sync"
+
+	"github.com/h5/h5/dtype"
+	"github.com/h5/h5/internal/chunkindex"
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/heap"
+	"github.com/h5/h5/internal/object"
+	"github.com/h5/h5/internal/store"
+)
+
+// Published heap IDs are never overwritten, so at a commit the committer can still read each tile as
+// it was. What that points at, and the tile as it is does not, is dead, unless it is shared. In what
+// this writer stores, only the fill value is. Inherited elements may share by design or by damage,
+// so they free nothing before an audit has followed every heap ID of the file.
+
+// past is a dataset as it was at the last commit.
+type past struct {
+	*Dataset
+	mu       sync.Mutex
+	replaced map[int]bool // the keys of its chunks that the index no longer holds
+}
+
+// census is the heap objects that an audit has met.
+type census struct {
+	mu          sync.Mutex
+	met, shared heap.Objects
+}
+
+// count notes what elements point at.
+func (c *census) count(heaps object.HeapReader, t dtype.Type, elements []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return object.WalkValues(heaps, t, elements, func(addr, index int) bool {
+		return c.met.Set(addr, index, true) || c.shared.Set(addr, index, true)
+	})
+}
+
+// mourner finds the heap objects that a dataset has lost.
+type mourner struct {
+	*worker
+	reader *heap.GlobalReader
+	dead   *heap.Objects
+}
+
+// set puts what elements point at among the dead, or takes it out.
+func (m mourner) set(d *Dataset, elements []byte, dead bool) error {
+	return object.WalkValues(m.reader, d.desc.Type, elements, func(addr, index int) bool { return m.dead.Set(addr, index, dead) })
+}
+
+// remember, under the Engine's mutex, returns the past of a dataset that is about to change, or nil
+// if that has no values to lose.
+func (e *Engine) remember(d *Dataset) *past {
+	if !d.hasHeap || e.comm.Rank() != 0 || !object.OwnsHeap(d.desc.Type) {
+		return nil
+	}
+	p, known := e.heaps.pasts[d.addr]
+	if known {
+		return p
+	}
+	l := &d.desc.Layout
+	if l.Class == format.Compact || l.Class != format.Virtual && l.Addr != format.Undefined && !e.store.Fresh(l.Addr) {
+		if old, err := e.described(d.addr, d.desc); err == nil { // as it did for d
+			p = &past{Dataset: old, replaced: map[int]bool{}}
+		}
+	}
+	if e.heaps.pasts == nil {
+		e.heaps.pasts = map[int]*past{}
+	}
+	e.heaps.pasts[d.addr] = p
+	return p
+}
+
+// replace notes that a chunk is being replaced or deleted. p may be nil.
+func (p *past) replace(tile []int) {
+	if p != nil && p.within(tile) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.replaced[p.key(tile)] = true
+	}
+}
+
+// freeValues, on the committer, gives up the heap objects of the elements that have been overwritten,
+// cut off or removed. Those of a dataset that cannot be read, or trusted, are leaked.
+func (e *Engine) freeValues(removed map[int]*object.Dataset) error {
+	var losers []int
+	for addr, p := range e.heaps.pasts {
+		if p != nil {
+			losers = append(losers, addr)
+		}
+	}
+	for addr, desc := range removed {
+		if desc != nil && object.OwnsHeap(desc.Type) && e.heaps.pasts[addr] == nil {
+			losers = append(losers, addr)
+		}
+	}
+	if len(losers) == 0 {
+		return nil
+	}
+	if err := e.store.Accept(); err != nil {
+		return err
+	}
+	w := e.worker(nil)
+	defer w.done(nil)
+	reader := heap.NewGlobalReader(e.store)
+	for _, addr := range slices.Sorted(slices.Values(losers)) {
+		err := e.graph.DropValues(func(dead *heap.Objects) error { return mourner{w, reader, dead}.find(addr, removed[addr]) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// find looks at the dataset at addr, which has been removed if there is a desc.
+func (m mourner) find(addr int, desc *object.Dataset) (err error) {
+	defer store.CatchFault(debug.SetPanicOnFault(true), &err)
+	var d *Dataset
+	if desc != nil {
+		d, err = m.e.described(addr, desc)
+	} else {
+		d, err = m.e.at(addr)
+	}
+	if err == nil {
+		err = d.checkStorage()
+	}
+	if p := m.e.heaps.pasts[addr]; err == nil && p != nil {
+		err = m.compare(p, d)
+	}
+	if err == nil && desc != nil {
+		err = d.eachStoredTile(func(tile []int) error {
+			elements, err := m.storedElements(d, tile)
+			if err != nil {
+				return err
+			}
+			return m.set(d, elements, true)
+		})
+	}
+	if err == nil {
+		err = m.set(d, d.desc.Fill.Value, false)
+	}
+	if err != nil || !m.e.store.Inherited(addr) || m.dead.Empty() {
+		return err
+	}
+	return m.spareShared()
+}
+
+// spareShared leaves among the dead only those that are known to have had one owner.
+func (m mourner) spareShared() error {
+	span, err := m.reader.Span(m.dead)
+	if err != nil {
+		return err
+	}
+	trusted, err := m.e.store.Trusts(span)
+	if trusted {
+		m.dead.Subtract(&m.e.heaps.census.shared)
+	} else {
+		*m.dead = heap.Objects{}
+	}
+	return err
+}
+
+// compare finds the values that a dataset had, and d has not.
+func (m mourner) compare(p *past, d *Dataset) error {
+	compare := func(tile []int) error {
+		was, err := m.storedElements(p.Dataset, tile)
+		if err != nil || was == nil {
+			return err
+		}
+		was = append(m.staged[:0], was...)
+		m.staged = was
+		is, err := m.storedElements(d, tile)
+		if err != nil || bytes.HasPrefix(is, was) {
+			return err
+		}
+		if err := m.set(d, was, true); err != nil {
+			return err
+		}
+		return m.set(d, is, false)
+	}
+	if !p.chunked() {
+		return p.eachStoredTile(compare)
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.replaced)) {
+		if err := compare(p.tileAt(key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachStoredTile calls fn with the tiles that have a place in this file.
+func (d *Dataset) eachStoredTile(fn func(tile []int) error) error {
+	if d.index != nil {
+		for chunk, err := range d.index.All() {
+			if err == nil {
+				err = fn(chunk.Tile)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	} else if !d.desc.Space.Null && (d.start != format.Undefined || d.compact != nil) {
+		for tile := range tilesOf(d.shape, d.tile) {
+			if err := fn(tile); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// storedElements returns the elements of a tile that lie inside the extent, or nil if it is not stored.
+// They are valid until w is next used.
+func (w *worker) storedElements(d *Dataset, tile []int) ([]byte, error) {
+	if !d.within(tile) {
+		return nil, nil
+	}
+	if d.compact != nil {
+		return d.compact[:min(d.tileBytes(), len(d.compact))], nil
+	}
+	entry, _, err := d.locate(tile, d.key(tile))
+	if err != nil || entry.Addr == format.Undefined {
+		return nil, err
+	}
+	return w.loadInside(d, chunkindex.Chunk{Tile: tile, Entry: entry})
+}
+
+// loadInside is loadWhole without what lies past the edge, which may be stale.
+func (w *worker) loadInside(d *Dataset, c chunkindex.Chunk) ([]byte, error) {
+	data, err := w.loadWhole(d, c)
+	if err != nil {
+		return nil, err
+	}
+	_, box := clipped(d.shape, d.tile, c.Tile)
+	copyBox(data, box, data, d.tile, box, d.size)
+	return data[:d.inside(c.Tile)*d.size], nil
+}
