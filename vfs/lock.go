@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 	"time"
 )
 
@@ -116,10 +117,16 @@ func (f *osFile) Alone() bool {
 	if f.role != writer || f.kind != localFS {
 		return false
 	}
-	// Not every system converts a lock, and flock gives up the old one even when it fails.
-	_ = f.setLock(presenceByte, unlocked)
-	alone := f.setLock(presenceByte, exclusive) == nil
-	_ = f.setLock(presenceByte, unlocked)
+	// Converting the lock leaves libhdf5's writers no moment to get in. Windows cannot, but there the
+	// writer's byte keeps them out.
+	release := func() {
+		if runtime.GOOS == "windows" {
+			_ = f.setLock(presenceByte, unlocked)
+		}
+	}
+	release()
+	alone := f.setLock(presenceByte, exclusive) == nil // flock gives up the old lock even when it fails
+	release()
 	return f.setLock(presenceByte, shared) == nil && alone
 }
 

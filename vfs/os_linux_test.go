@@ -204,3 +204,25 @@ func TestAWriterWhoseLockFailsIsUnguarded(t *testing.T) {
 	}
 	check(t, f.Close())
 }
+
+func TestAWritersProbeLetsNoOtherWriterIn(t *testing.T) {
+	path, writer := lockedWriter(t)
+	other, err := os.Open(path)
+	check(t, err)
+	var stop atomic.Bool
+	var trying sync.WaitGroup
+	trying.Go(func() {
+		for !stop.Load() {
+			if syscall.Flock(int(other.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil { // as libhdf5's writers do
+				t.Error("another writer got the file")
+				return
+			}
+		}
+	})
+	for i := 0; i < 50_000 && !t.Failed(); i++ {
+		writer.(Locker).Alone()
+	}
+	stop.Store(true)
+	trying.Wait()
+	check(t, other.Close())
+}
