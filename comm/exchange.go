@@ -40,13 +40,19 @@ func mergeBits(dst, src *Header) {
 // of its arguments and its outcome. The same failure on every rank is agreement; any other
 // difference makes the next collective call ErrMismatch, naming the first call that differs.
 func (c *Comm) Record(op, object string, digest uint64, err error) {
+	c.Mention(op, object, mixString(digest, object), err)
+}
+
+// Mention is Record for an object that ranks may know by different names. The name is only shown,
+// so digest has to tell the object from others.
+func (c *Comm) Mention(op, object string, digest uint64, err error) {
 	if c.trace != nil {
 		c.trace.Info("record", "op", op, "object", object, "err", err)
 	}
 	if c.size == 1 {
 		return
 	}
-	c.digest = mix(mixString(mixString(c.digest, op), object), digest)
+	c.digest = mix(mixString(c.digest, op), digest)
 	if err != nil {
 		c.digest = mixString(c.digest, err.Error())
 	}
