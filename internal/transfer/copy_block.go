@@ -84,9 +84,19 @@ func (c *Copy) moveRange(l *lane, t *copyTask) error {
 			clear(data)
 		}
 	}
-	// Not through the mapping, whose fresh pages the system would first fill with zeros.
-	c.To.store.Write(t.to, data)
-	return c.To.store.Err()
+	// A call spares the kernel clearing the pages first, but a file takes only one at a time.
+	s := c.To.store
+	if c.To.calling.TryLock() {
+		defer c.To.calling.Unlock()
+	} else if t.size == sliceBytes {
+		if window := s.Window(t.to, t.size, 0); window != nil {
+			copy(window, data)
+			s.Leave(t.to, t.size)
+			return nil
+		}
+	}
+	s.Write(t.to, data)
+	return s.Err()
 }
 
 func (c *Copy) copyBlock(w *worker, l *lane, t *copyTask, keep keepChunk) error {
