@@ -1,34 +1,38 @@
 package store
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"math/bits"
 	"path/filepath"
 
 	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/store/claim"
 	"github.com/h5/h5/vfs"
 )
+
+func (s *Store) resolve() (err error) {
+	o := &s.opts
+	o.target = o.Path
+	if replacer, ok := o.FS.(vfs.Replacer); ok {
+		o.target, err = replacer.Resolve(o.Path)
+	}
+	return err
+}
 
 // create makes a valid, empty file: at Path if that is free, and otherwise beside it.
 func (s *Store) create() error {
 	o := &s.opts
-	target := o.Path
-	replacer, canReplace := o.FS.(vfs.Replacer)
-	if canReplace {
-		var err error
-		if target, err = replacer.Resolve(target); err != nil {
-			return err
-		}
+	err := s.resolve()
+	if err == nil {
+		o.building = o.target
+		s.file, err = s.openWriter(o.target, vfs.CreateNew)
 	}
-	file, err := openLocked(o.FS, target, vfs.CreateNew)
-	s.file, o.building, o.target = file, target, target
 	if errors.Is(err, fs.ErrExist) {
-		if err = s.createBeside(); err == nil && canReplace {
-			err = replacer.Inherit(target, o.building)
+		err = s.createBeside()
+		if replacer, ok := o.FS.(vfs.Replacer); ok && err == nil {
+			err = replacer.Inherit(o.target, o.building)
 		}
 	}
 	if err != nil {
@@ -54,19 +58,14 @@ func (s *Store) create() error {
 // other writers away from both, so the name can be fixed, and a killed job's leftover is found.
 func (s *Store) createBeside() (err error) {
 	o := &s.opts
-	if o.replaces, err = openLocked(o.FS, o.target, vfs.ReadWrite); err != nil {
+	if o.replaces, err = s.openWriter(o.target, vfs.ReadWrite); err != nil {
 		return err
 	}
-	dir, name := filepath.Split(o.target)
-	const longestStem = 240 // leaves room for the affixes in a name of 255 bytes
-	if len(name) > longestStem {
-		name = fmt.Sprintf("%08x", format.Checksum([]byte(name)))
-	}
-	o.building, o.replacing = dir+"."+name+".new", true
+	o.building, o.replacing = claim.Sibling(o.target, ".new"), true
 	if err := o.FS.Remove(o.building); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	s.file, err = openLocked(o.FS, o.building, vfs.CreateNew)
+	s.file, err = s.openWriter(o.building, vfs.CreateNew)
 	return err
 }
 
@@ -85,6 +84,9 @@ func (s *Store) takeName(closing bool) error {
 				return err
 			}
 		}
+		if err := o.claim.Check(); err != nil {
+			return err
+		}
 		if err := o.FS.Rename(o.building, o.target); err != nil {
 			return err
 		}
@@ -94,14 +96,15 @@ func (s *Store) takeName(closing bool) error {
 	}
 	s.commit.flushed = true // the file holds its contents now, so Abort must not remove it
 	if durable && o.File == nil {
-		return errors.Join(released, o.FS.SyncDir(cmp.Or(o.target, o.Path)))
+		return errors.Join(released, o.FS.SyncDir(o.target))
 	}
 	return released
 }
 
 // Scratch returns a file beside this one for the rank's own use. It is gone once closed.
 func (s *Store) Scratch() (vfs.File, error) {
-	name := filepath.Join(filepath.Dir(s.opts.Path), ".h5-log-"+rand.Text())
+	dir, _ := filepath.Split(s.opts.Path) // not Dir, which would cancel ".." against a symbolic link
+	name := dir + ".h5-log-" + rand.Text()
 	file, err := s.opts.FS.Open(name, vfs.CreateNew)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/store/claim"
 	"github.com/h5/h5/vfs"
 )
 
@@ -39,10 +40,11 @@ type Options struct {
 	Root      []byte // for Create: the anchor of an empty root group
 	UserBlock []byte // for Create
 
-	target    string   // for Create: Path with its symbolic links followed
-	building  string   // for Create: the name of the open file until the first commit
-	replacing bool     // the file takes Path's place at the first commit
-	replaces  vfs.File // the committer's lock on the file at Path until then
+	target    string       // for a writer: Path with its symbolic links followed
+	building  string       // for Create: the name of the open file until the first commit
+	replacing bool         // the file takes Path's place at the first commit
+	replaces  vfs.File     // the committer's lock on the file at Path until then
+	claim     *claim.Claim // stands in for the writer's lock, where that does not work
 }
 
 func init() {
@@ -86,8 +88,13 @@ func (s *Store) openFirst() error {
 	case s.file != nil:
 	case s.opts.Mode == Create:
 		err = s.create()
+	case s.opts.Mode == ReadWrite:
+		s.file, err = s.openWriter(s.opts.Path, vfs.ReadWrite)
+		if err == nil {
+			err = s.resolve()
+		}
 	default:
-		s.file, err = openLocked(s.opts.FS, s.opts.Path, s.fileMode())
+		s.file, err = openLocked(s.opts.FS, s.opts.Path, vfs.ReadOnly)
 	}
 	if err != nil {
 		return err
@@ -126,6 +133,29 @@ func openLocked(fsys vfs.FS, path string, mode vfs.Mode) (vfs.File, error) {
 		}
 	}
 	return file, nil
+}
+
+// openWriter is openLocked, and claims the file if its lock does not keep other writers out.
+func (s *Store) openWriter(path string, mode vfs.Mode) (vfs.File, error) {
+	o := &s.opts
+	file, err := openLocked(o.FS, path, mode)
+	if err != nil || o.claim != nil || !claim.Needed(file, path) {
+		return o.claim.Guard(file), err
+	}
+	// Start again once it is claimed: until then the last writer may change or replace it.
+	if err = file.Close(); mode == vfs.CreateNew {
+		err = errors.Join(err, o.FS.Remove(path))
+	}
+	if err == nil {
+		o.claim, err = claim.Take(path)
+	}
+	if err == nil {
+		file, err = openLocked(o.FS, path, mode)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o.claim.Guard(file), nil
 }
 
 // readSuperblock finds the superblock at offset 0, 512, 1024... (specification II.A).
@@ -236,7 +266,7 @@ func (s *Store) openOthers(err error) error {
 	var head []byte
 	if s.comm.Rank() == 0 && err == nil {
 		s.opened, err = s.ReadUpTo(s.super.Root, rootBytes)
-		head = slices.Concat(s.super.Append(nil), s.opened, []byte(s.opts.building))
+		head = slices.Concat(s.super.Append(nil), s.opened, []byte(s.opts.building), []byte(s.opts.claim.Token()))
 		err = cmp.Or(err, s.Offer())
 	}
 	op := [...]string{"open", "open for writing", "create"}[s.opts.Mode]
@@ -250,17 +280,18 @@ func (s *Store) openOthers(err error) error {
 	if s.opts.replacing {
 		replacing = 1
 	}
-	facts, err := s.ShareSpace([]int{s.base, s.opts.Align, replacing, len(s.opened), len(s.opts.building)})
+	facts, err := s.ShareSpace([]int{s.base, s.opts.Align, replacing, len(s.opened), len(s.opts.building), len(s.opts.claim.Token())})
 	if err == nil && s.comm.Rank() != 0 { // rank 0 alone may have failed to sync
 		s.base, s.opts.Align, s.opts.replacing = facts[0], facts[1], facts[2] == 1
-		name := len(head) - facts[4]
-		s.opened, s.opts.building = head[name-facts[3]:name], string(head[name:])
-		err = s.join(head)
+		token := len(head) - facts[5]
+		name := token - facts[4]
+		s.opened, s.opts.building = head[name-facts[3]:name], string(head[name:token])
+		err = s.join(head, string(head[token:]))
 	}
 	return s.comm.Agree(op, "a file", err, nil, nil)
 }
 
-func (s *Store) join(head []byte) (err error) {
+func (s *Store) join(head []byte, token string) (err error) {
 	if s.super, err = format.DecodeSuperblock(head); err != nil {
 		return err
 	}
@@ -272,6 +303,12 @@ func (s *Store) join(head []byte) (err error) {
 		if s.file, err = s.opts.FS.Open(path, s.fileMode()); err != nil {
 			return err
 		}
+	}
+	if token != "" {
+		if s.opts.claim, err = claim.Follow(s.opts.Path, token); err != nil {
+			return err
+		}
+		s.file = s.opts.claim.Guard(s.file)
 	}
 	if err := s.measure(); err != nil {
 		return err
@@ -304,6 +341,8 @@ func (s *Store) Close() error {
 			*file = nil
 		}
 	}
+	s.opts.claim.Release()
+	s.opts.claim = nil
 	return err
 }
 
@@ -312,6 +351,7 @@ func (s *Store) Abort() error {
 	var err error
 	switch {
 	case s.file == nil || !s.Writable() || s.comm.Rank() != 0:
+	case s.opts.claim.Check() != nil: // the file and its names are another writer's
 	case s.opts.Mode == Create && !s.commit.flushed:
 		// Removing first keeps the lock until the name is gone; Windows wants the other order.
 		if s.opts.FS.Remove(s.opts.building) != nil {
