@@ -77,7 +77,8 @@ func (g *Group) Copy(source Object, path string, opts ...CopyOption) error {
 	}
 	src, dst := from.file, g.file
 	o := applyCopyOptions(src, opts)
-	c := change{op: "copy to", path: join(g.path, path), exclusive: true}
+	c := change{op: "copy to", exclusive: true}
+	c.aim(g, path)
 	// A source that is being written stands still meanwhile, unless several ranks share its handle.
 	lock := src.gate.RLocker()
 	ours := src.store.Writable() && (src.comm == dst.comm || src.comm.Size() == 1 && dst.comm.Size() == 1)
@@ -112,7 +113,11 @@ func (g *Group) Copy(source Object, path string, opts ...CopyOption) error {
 		if err != nil {
 			return err
 		}
-		c.digest = digestText(0, from.path)
+		if c.digest = uint64(from.addr); into.node != nil {
+			c.on = into.node.Addr()
+		} else {
+			c.on = v.identity()
+		}
 		if c.record(nil); ours {
 			if err := src.heard(src.engine.Settle()); err != nil {
 				return err

@@ -5,7 +5,6 @@ import (
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
-	"github.com/h5/h5/internal/convert"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
@@ -169,10 +168,11 @@ func (f *file) describe(c *change, o *datasetOptions) (*object.Dataset, error) {
 	if o.Type == nil {
 		return nil, errs.Invalid("the type is nil")
 	}
-	if err := dtype.Validate(o.Type); err != nil {
+	var typeDigest uint64
+	var err error
+	if o.Type, typeDigest, err = f.storable(o.Type); err != nil {
 		return nil, err
 	}
-	o.Type = convert.Widen(o.Type) // it may come from a file with narrow offsets
 	if _, err := checkShape(o.Shape, o.Type.Size()); err != nil {
 		return nil, err
 	}
@@ -181,7 +181,6 @@ func (f *file) describe(c *change, o *datasetOptions) (*object.Dataset, error) {
 			return nil, errorAbout("fill value", err)
 		}
 	}
-	var err error
 	if o.Mappings, err = mappingsOf(o.sources); err != nil {
 		return nil, err
 	}
@@ -202,8 +201,7 @@ func (f *file) describe(c *change, o *datasetOptions) (*object.Dataset, error) {
 		c.digest = digestInts(c.digest, []int{int(f.engine.StoreMappings(&desc.Layout, o.Mappings))})
 	}
 	if f.comm.Size() > 1 {
-		c.digestType(o.Type)
-		facts := []int{int(desc.Layout.Class), desc.TypeAddr, boolInt(o.Null), boolInt(o.sparse)}
+		facts := []int{int(typeDigest), int(desc.Layout.Class), desc.TypeAddr, boolInt(o.Null), boolInt(o.sparse)}
 		for _, values := range [...][]int{desc.Space.Dims, desc.Space.MaxDims, desc.Layout.Chunk, facts} {
 			c.digest = digestInts(c.digest, values)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/internal/convert"
+	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
 	"github.com/h5/h5/internal/transfer"
 )
@@ -35,6 +36,25 @@ type forms struct {
 	recent  [16]*form
 	next    int
 	scratch []byte
+
+	// The type that storable was last given, and its results.
+	given, stored dtype.Type
+	digest        uint64
+}
+
+// storable checks a type, and returns it as this file stores it, since it may come from one with
+// narrow offsets, and a digest of that.
+func (f *file) storable(t dtype.Type) (dtype.Type, uint64, error) {
+	last := &f.forms
+	if t == nil || t != last.given {
+		if err := dtype.Validate(t); err != nil {
+			return nil, 0, err
+		}
+		if last.given, last.stored = t, convert.Widen(t); f.comm.Size() > 1 {
+			last.digest = digestBytes(0, format.AppendDatatype(nil, last.stored))
+		}
+	}
+	return last.stored, last.digest, nil
 }
 
 // formOf is arrayOf. The buffer is good until the next call.

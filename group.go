@@ -32,12 +32,13 @@ func (g *Group) create(c *change, path string, fn func(vacancy) error) error {
 	if g == nil {
 		return errNoHandle
 	}
-	c.path = join(g.path, path)
+	c.aim(g, path)
 	return g.edit(c, func(node *object.Node) error {
 		v, err := new(resolver).vacancy(place{g.file, node}, path)
 		if err != nil {
 			return err
 		}
+		c.on = v.identity()
 		return fn(v)
 	})
 }

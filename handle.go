@@ -1,6 +1,7 @@
 package h5
 
 import (
+	"cmp"
 	"hash/crc32"
 	"strings"
 	"unsafe"
@@ -73,11 +74,15 @@ func (h *handle) viewAt(op, path string, fn func(*object.Node) error) error {
 type change struct {
 	op, path  string
 	attr      string // the attribute's name, if it is about one
+	below     bool   // it is about a path from the handle, and not the handle's own object
 	exclusive bool   // it needs the file at rest
 
+	// Handles of one object may differ in their paths, so ranks compare where those lead.
+	on   int    // the address of the object that it changes
+	name string // of the link in that
+
 	file     *file
-	on       int    // the address of the object that it changes, if the path alone does not settle that
-	digest   uint64 // of the arguments that op and path leave out
+	digest   uint64 // of the other arguments
 	recorded bool
 }
 
@@ -85,9 +90,15 @@ type change struct {
 // records itself first, so that a disagreement is reported by its name.
 func (c *change) record(err error) {
 	if f := c.file; (!c.recorded || err != nil) && f.comm.Size() > 1 && !f.apart() {
-		f.comm.Record(c.op, c.object(), digestInts(c.digest^f.id, []int{c.on}), err)
+		f.comm.Mention(c.op, c.object(), digestInts(digestText(c.digest^f.id, cmp.Or(c.attr, c.name)), []int{c.on}), err)
 	}
 	c.recorded = true
+}
+
+// aim makes c a call about path, from g.
+func (c *change) aim(g *Group, path string) {
+	c.path, c.below = join(g.path, path), true
+	_, c.name = lastName(path)
 }
 
 func (c *change) object() string {
@@ -112,7 +123,7 @@ func (h *handle) edit(c *change, fn func(*object.Node) error) error {
 		f.edits.Lock()
 		defer f.edits.Unlock()
 	}
-	if c.path == h.path {
+	if !c.below {
 		c.on = h.addr
 	}
 	node, err := h.node()

@@ -170,7 +170,7 @@ func (g *Group) editLink(c *change, path string, fn func(from, group place, link
 	if g == nil {
 		return errNoHandle
 	}
-	c.path = join(g.path, path)
+	c.aim(g, path)
 	return g.edit(c, func(node *object.Node) error {
 		from := place{g.file, node}
 		group, link, err := new(resolver).link(from, path)
@@ -183,6 +183,7 @@ func (g *Group) editLink(c *change, path string, fn func(from, group place, link
 		if err != nil {
 			return err
 		}
+		c.on = group.node.Addr()
 		return fn(from, group, link)
 	})
 }
@@ -213,7 +214,6 @@ func (g *Group) Rename(from, to string) error {
 	c := change{op: "rename"}
 	return g.editLink(&c, from, func(start, old place, link format.Link) error {
 		target := join(g.path, to)
-		c.digest = digestText(0, target)
 		errInside := errs.Invalid("%s is inside it", target)
 		inside := resolver{crossing: func(group place, name string) error {
 			if group.file == old.file && group.node.Addr() == old.node.Addr() && name == link.Name {
@@ -229,6 +229,7 @@ func (g *Group) Rename(from, to string) error {
 		if err != nil {
 			return errorAbout(target, err)
 		}
+		c.digest = digestText(uint64(v.identity()), v.name)
 		group, err := v.parent()
 		if err != nil {
 			return err

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/h5/h5/dtype"
-	"github.com/h5/h5/internal/convert"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/object"
@@ -112,11 +111,10 @@ func (t *Datatype) Type() dtype.Type {
 func (g *Group) CommitType(path string, t dtype.Type) (committed *Datatype, err error) {
 	c := &change{op: "commit type"}
 	err = g.create(c, path, func(v vacancy) error {
-		if err := dtype.Validate(t); err != nil {
+		var err error
+		if t, c.digest, err = g.file.storable(t); err != nil {
 			return err
 		}
-		t = convert.Widen(t)
-		c.digestType(t)
 		node := g.file.graph.NewDatatype(t)
 		committed = &Datatype{g.file.handle(node, c.path), t}
 		return v.fill(format.Link{Addr: node.Addr()})
@@ -125,13 +123,6 @@ func (g *Group) CommitType(path string, t dtype.Type) (committed *Datatype, err 
 		return nil, err
 	}
 	return committed, nil
-}
-
-func (c *change) digestType(t dtype.Type) {
-	if c.file.comm.Size() > 1 {
-		var room [64]byte
-		c.digest = digestInts(c.digest, []int{int(format.Checksum(format.AppendDatatype(room[:0], t)))})
-	}
 }
 
 func addressName(addr int) string { return "#" + strconv.Itoa(addr) }

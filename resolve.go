@@ -180,6 +180,15 @@ func (r *resolver) vacancy(at place, path string) (v vacancy, err error) {
 	return v, v.group.node.Editable()
 }
 
+// identity tells the group that will hold the link from others, alike on all ranks.
+func (v *vacancy) identity() int {
+	id := uint64(v.group.node.Addr())
+	for name, rest := nextName(v.missing); name != ""; name, rest = nextName(rest) {
+		id = digestText(id, name)
+	}
+	return int(id)
+}
+
 var errOtherFile = errs.New(fs.ErrPermission, "the path leads into another file; open that one to change it")
 
 // parent makes the missing groups, and returns the one that will hold the link.

@@ -191,6 +191,9 @@ func (c *commit) storeTable(t *table, compactOnly bool) (format.LinkInfo, []entr
 		}
 		if t.layered() {
 			info, err := d.apply(t.entries)
+			if err == nil {
+				c.g.carry(d, info)
+			}
 			return info, nil, err
 		}
 	}

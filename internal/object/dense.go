@@ -30,7 +30,33 @@ type dense struct {
 	names *btree.Tree
 }
 
+// mostCarried is how many of the tables that a commit has appended to stay open for the next. A program
+// that flushes each step would otherwise read the same paths of the same few trees again every time.
+const mostCarried = 8
+
+// carry offers d, whose edits have been stored, to the first who opens it after Reset.
+func (g *Graph) carry(d *dense, info format.LinkInfo) {
+	if d.info = info; len(g.applied) < mostCarried {
+		g.applied = append(g.applied, d)
+	}
+}
+
+func (g *Graph) takeCarried(kind *tableKind, info format.LinkInfo) *dense {
+	g.cacheMu.Lock()
+	defer g.cacheMu.Unlock()
+	for i, d := range g.carried {
+		if d.kind == kind && d.info.Heap == info.Heap && d.info.NameIndex == info.NameIndex {
+			d.info, g.carried = info, slices.Delete(g.carried, i, i+1)
+			return d
+		}
+	}
+	return nil
+}
+
 func (g *Graph) openDense(kind *tableKind, info format.LinkInfo) (base, error) {
+	if d := g.takeCarried(kind, info); d != nil {
+		return d, nil
+	}
 	h, err := heap.OpenFractal(g.store, info.Heap)
 	if err != nil {
 		return nil, err

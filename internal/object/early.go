@@ -55,8 +55,12 @@ func (g *Graph) writeEarly() {
 func (w *earlyWriter) forget(n *Node) {
 	w.written.Add(n.addr)
 	delete(w.g.nodes, n.addr)
-	if len(w.spares) < 2*recentNodes && cap(n.attrs.entries) <= 4*maxCompact {
-		n.attrs.entries = n.attrs.entries[:0]
+	if n.attrs != nil && cap(n.attrs.entries) > 4*maxCompact {
+		n.attrs = nil
+	} else if n.attrs != nil {
+		n.attrs.empty(attributeTable)
+	}
+	if len(w.spares) < 2*recentNodes {
 		w.spares = append(w.spares, nodeParts{n.messages[:0], n.attrs})
 	}
 	n.shed()

@@ -49,12 +49,14 @@ type Graph struct {
 	drops      atomic.Int64   // values dropped so far
 	deadValues heap.Objects   // of datasets, during a commit
 	census     census
+	applied    []*dense // by Commit
 
 	cacheMu    sync.Mutex
 	nodes      map[int]*Node
 	loaded     []*Node // candidates for eviction, oldest first
 	weight     int     // of loaded
 	cacheLimit int
+	carried    []*dense // what was applied before the last Reset
 
 	resets   atomic.Uint32
 	shared   sharedHeaps
@@ -219,7 +221,7 @@ func (g *Graph) Reset() {
 	g.messages, g.entries, g.early = slab[message]{}, slab[entry]{}, earlyWriter{}
 	clear(g.bytes[:])
 	g.nodes = map[int]*Node{}
-	g.shared.heaps = nil
+	g.shared.heaps, g.carried, g.applied = nil, g.applied, nil
 }
 
 // Ref is what a handle keeps of an object. It outlasts Reset and eviction. Node is safe for

@@ -230,7 +230,7 @@ func (n *Node) drop(t format.MessageType) {
 }
 
 // unwritten stands for the header of every node that is not in the file.
-var unwritten header
+var unwritten = header{framing: framing{flags: headerTracksOrder}}
 
 // newNode needs the graph to itself.
 func (g *Graph) newNode(kind Kind, messages int) *Node {
@@ -238,10 +238,9 @@ func (g *Graph) newNode(kind Kind, messages int) *Node {
 	if kind == KindDataset {
 		n.messages, n.attrs = g.early.spare()
 	}
-	if n.attrs == nil {
-		n.messages, n.attrs = g.messages.take(messages)[:0], new(table)
+	if n.messages == nil {
+		n.messages = g.messages.take(messages)[:0]
 	}
-	*n.attrs = table{kind: attributeTable, entries: n.attrs.entries, tracked: true, owned: true, changed: true}
 	n.pin()
 	g.nodes[n.addr] = n
 	return n
@@ -252,7 +251,7 @@ func (g *Graph) NewGroup() *Node {
 	g.beginEdit()
 	defer g.endEdit()
 	n := g.newNode(KindGroup, 0)
-	n.links = &table{kind: linkTable, tracked: true, owned: true, changed: true}
+	n.links = new(table).empty(linkTable)
 	return n
 }
 

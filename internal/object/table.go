@@ -109,7 +109,11 @@ func (n *Node) table(kind *tableKind) (*table, error) {
 		}
 		slot = &n.links
 	}
-	if *slot == nil {
+	switch {
+	case *slot != nil:
+	case !n.stored():
+		*slot = new(table).empty(kind)
+	default:
 		t := new(table)
 		if err := t.load(n, kind); err != nil {
 			return nil, n.wrap(err)
@@ -117,6 +121,12 @@ func (n *Node) table(kind *tableKind) (*table, error) {
 		*slot = t
 	}
 	return *slot, nil
+}
+
+// empty makes t the table of a fresh object, and returns it.
+func (t *table) empty(kind *tableKind) *table {
+	*t = table{kind: kind, entries: t.entries[:0], tracked: true, owned: true, changed: true}
+	return t
 }
 
 func (t *table) load(n *Node, kind *tableKind) (err error) {
@@ -217,13 +227,14 @@ func (t *table) find(name string) (place, error) {
 
 // put records e, which may be a removal, at the place found for its name.
 func (t *table) put(g *Graph, p place, e entry) {
+	const usual = 3
 	e.shadows, e.pending, t.changed = p.shadows, true, true
 	if p.at >= 0 {
 		t.entries[p.at] = e
 		return
 	}
 	if t.entries == nil {
-		t.entries = g.entries.take(3)[:0]
+		t.entries = g.entries.take(usual)[:0]
 	} else if len(t.entries) == cap(t.entries) {
 		t.entries = slices.Grow(t.entries, 2*len(t.entries)) // append alone grows a long slice slowly
 	}

@@ -18,12 +18,12 @@ func (e *Engine) Append(d *Dataset, r *Request, c *Call) (start int, err error) 
 		rows, row, c.Err = d.prepareAppend(&j, r)
 	}
 	if err = c.Err; !e.alone() {
-		e.comm.Record("append to", c.Names, e.opts.FileID^c.Objects, nil)
+		e.comm.Mention("append to", c.Names, e.opts.FileID^c.Objects, nil)
 	}
 	totals, before, logged := [1]int{rows}, [1]int{rows}, [1]int{e.log.bytes + e.log.heap.size}
 	if e.alone() {
 		before[0] = 0
-	} else if err = e.comm.Agree("append to", c.Names, err, totals[:], logged[:]); err == nil {
+	} else if err = e.comm.Agree("append to", "a dataset", err, totals[:], logged[:]); err == nil {
 		err = comm.Exscan(e.comm, before[:], comm.Sum)
 	}
 	if err != nil {
@@ -87,7 +87,7 @@ func (e *Engine) writeAppended(j *job, c *Call, logged int) error {
 		x.fail(err)
 		return x.write(false)
 	}
-	return e.comm.Agree("append to", c.Names, err, nil, nil)
+	return e.comm.Agree("append to", "a dataset", err, nil, nil)
 }
 
 // prepareAppend returns how many rows a request holds, and of how many elements.

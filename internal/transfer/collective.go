@@ -32,8 +32,8 @@ type Item struct {
 // Call is a collective transfer of one or more datasets.
 type Call struct {
 	Write bool
-	Names string // of the datasets, which all ranks must give alike
-	// Objects is a digest of their addresses, since a path may have come to name another dataset.
+	Names string // of the datasets, for errors: ranks may have opened one by different paths
+	// Objects is a digest of their addresses, which all ranks must give alike.
 	Objects uint64
 	Items   []Item
 	Err     error // the reason why this rank cannot take part, if any
@@ -150,8 +150,8 @@ func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 	if c.Report != nil {
 		defer stopwatch(true).stop(stopwatch(true).start(), &c.Report.Exchange)
 	}
-	e.comm.Record(op, c.Names, e.opts.FileID^c.Objects, nil)
-	if err := e.comm.Agree(op, c.Names, c.Err, sums[:], maxes[:]); err != nil {
+	e.comm.Mention(op, c.Names, e.opts.FileID^c.Objects, nil)
+	if err := e.comm.Agree(op, "", c.Err, sums[:], maxes[:]); err != nil {
 		return survey{}, err
 	}
 	if maxes[0] != -maxes[1] {
