@@ -15,6 +15,7 @@ type v2 struct {
 	tree  *btree.Tree
 	codec codec
 	leaf  leaf
+	last  []byte // the last record, if a Flush has found it; chunks are often added after it
 }
 
 func openV2(d *dataset) (source, error) {
@@ -32,14 +33,14 @@ func openV2(d *dataset) (source, error) {
 }
 
 func newV2(d *dataset, tree *btree.Tree, c codec) *v2 {
-	return &v2{d, tree, c, leaf{size: tree.Params().RecordSize, keyAt: c.size()}}
+	return &v2{d, tree, c, leaf{size: tree.Params().RecordSize, keyAt: c.size()}, nil}
 }
 
 func (t *v2) lookup(tile []int) (Entry, error) {
 	var record []byte
 	if i, known := t.leaf.find(tile); i >= 0 {
 		record = t.leaf.record(i)
-	} else if !known {
+	} else if !known && (t.last == nil || t.leaf.compare(t.last, tile) >= 0) {
 		found, records, err := t.tree.FindNear(t.leaf.seek(tile))
 		if err != nil {
 			return missing, err

@@ -75,6 +75,10 @@ func (x *Index) Flush() (format.Layout, error) {
 		t, layout, err = x.rebuild()
 	}
 	if err == nil {
+		t.last, err = t.tree.Last()
+		t.last = slices.Clone(t.last)
+	}
+	if err == nil {
 		layout.Addr, err = t.tree.Flush()
 	}
 	if err != nil {

@@ -70,7 +70,8 @@ func (d *Dataset) makeRoom(j *job, end int) (written bool, err error) {
 // writeAppended writes the rows of an Append. logged is the most bytes in any rank's log.
 func (e *Engine) writeAppended(j *job, c *Call, logged int) error {
 	if c.Mode != Independent && !e.alone() {
-		jobs := []job{*j}
+		defer e.underWay.clear()
+		jobs := append(e.underWay.jobs[:0], *j)
 		s, err := e.survey(c, jobs, false)
 		if err != nil {
 			return err

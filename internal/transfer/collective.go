@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -9,18 +8,6 @@ import (
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/space"
 	"github.com/h5/h5/vfs"
-)
-
-const (
-	// smallRun is the length of run, in bytes, below which gathering runs from several ranks pays.
-	smallRun = 64 << 10
-	// smallWrite is the size below which that pays on a mapped file too: so short a write lies largely in
-	// small pages, and every rank would fault on each of them.
-	smallWrite = 16 << 20
-	// mostSieved is how many times its own bytes a rank can copy from a page cache in the time of an exchange.
-	mostSieved = 4
-	// aggregatorsPerNode is how many ranks of a node do the I/O, unless the caller says.
-	aggregatorsPerNode = 4
 )
 
 // Item is one dataset's share of a collective call.
@@ -53,14 +40,22 @@ func (c *Call) checkMode(ranks int) {
 	c.Aggregators = min(c.Aggregators, ranks)
 }
 
+// underWay is room for the state of a collective call, which spares small ones allocating it.
+type underWay struct {
+	jobs     [1]job
+	exchange exchange
+}
+
+func (u *underWay) clear() { *u = underWay{} }
+
 // Collective makes a call on all ranks. With more than one it is exclusive.
 func (e *Engine) Collective(c *Call) error {
 	c.checkMode(e.comm.Size())
 	if e.alone() {
 		return c.alone()
 	}
-	var one [1]job
-	jobs := one[:]
+	defer e.underWay.clear()
+	jobs := e.underWay.jobs[:]
 	if len(c.Items) != 1 {
 		jobs = make([]job, len(c.Items))
 	}
@@ -110,114 +105,6 @@ func (d *Dataset) check(r *Request) error {
 	return d.prepare(new(job), r, true)
 }
 
-// survey is what the ranks tell each other at the start of a collective call.
-type survey struct {
-	logged, unmapped, bytes, blocks int
-	spread                          int  // the most bytes that a rank's runs span for each that they hold
-	unaudited                       bool // some rank cannot write until the file has been audited
-}
-
-var operations = [...][4]string{
-	{Collective: "collective read", Direct: "direct read", TwoPhase: "two-phase read"},
-	{Collective: "collective write", Direct: "direct write", TwoPhase: "two-phase write"},
-}
-
-func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
-	sums := [...]int{e.log.count, 0, 0, 0}
-	maxes := [...]int{c.Aggregators, -c.Aggregators, 0, 0}
-	if unaudited {
-		maxes[2] = 1
-	}
-	for i := range jobs {
-		j := &jobs[i]
-		if j.d.gatherable() {
-			sums[2] += j.n * j.d.size
-		}
-	}
-	if !e.store.Mapped() {
-		sums[1] = 1
-		sums[3], maxes[3] = countBlocks(jobs)
-	} else if c.Write && sums[2] < smallWrite && len(jobs) > 0 && !jobs[0].d.chunked() {
-		sums[3], _ = countBlocks(jobs)
-	}
-	if c.Err == nil {
-		c.Err = e.store.Offer()
-	}
-	op := operations[0][c.Mode]
-	if c.Write {
-		op = operations[1][c.Mode]
-	}
-	if c.Report != nil {
-		defer stopwatch(true).stop(stopwatch(true).start(), &c.Report.Exchange)
-	}
-	e.comm.Mention(op, c.Names, e.opts.FileID^c.Objects, nil)
-	if err := e.comm.Agree(op, "", c.Err, sums[:], maxes[:]); err != nil {
-		return survey{}, err
-	}
-	if maxes[0] != -maxes[1] {
-		return survey{}, e.store.Fail(errs.New(errs.ErrMismatch,
-			"ranks disagree: %s %s through %d to %d aggregators", op, c.Names, -maxes[1], maxes[0]))
-	}
-	return survey{sums[0], sums[1], sums[2], sums[3], maxes[3], maxes[2] > 0}, nil
-}
-
-// gatherable reports whether an aggregator could make long runs of short ones, which it does tile by tile.
-func (d *Dataset) gatherable() bool {
-	return d.pipeline == nil && (!d.chunked() || d.tileBytes() >= callBytes)
-}
-
-// countBlocks estimates how many separate ranges of the file the gatherable jobs touch, and their spread.
-func countBlocks(jobs []job) (blocks, spread int) {
-	for i := range jobs {
-		j := &jobs[i]
-		switch {
-		case j.n == 0 || !j.d.gatherable():
-		case j.linear && !j.d.chunked():
-			blocks++
-		default:
-			for part := range j.selection().Split(j.d.tile) {
-				w, p := j.d.e.worker(nil), pieceOf(&part)
-				blocks += j.n / w.blockLen(&p)
-				lo, hi := p.span()
-				spread = max(spread, (hi-lo+p.len()-1)/p.len())
-				w.done(nil)
-				break
-			}
-		}
-	}
-	return blocks, spread
-}
-
-// choose settles a call's mode, alike on all ranks, and gives the reason.
-func (e *Engine) choose(c *Call, s survey) string {
-	asked := c.Mode
-	if asked == Collective {
-		c.Mode = Direct
-	}
-	switch {
-	case asked != Collective:
-		return "as asked"
-	case s.bytes == 0:
-		return "there are no runs to gather; ranks exchange only the chunks that they share"
-	case s.unmapped == 0 && (s.blocks == 0 || s.bytes >= smallWrite):
-		return "the file is mapped, so a run costs no call however small it is"
-	case s.blocks <= 2*e.comm.Size() || s.bytes/s.blocks >= smallRun:
-		return "the runs are few or long"
-	case !c.Write && s.spread <= mostSieved && e.sharesCache():
-		c.sieve = true
-		return "the ranks share a page cache, and each wants much of what its runs span"
-	}
-	c.Mode, c.Aggregators = TwoPhase, min(aggregatorsPerNode*e.comm.Nodes(), e.comm.Size())
-	return fmt.Sprintf("the runs average %d bytes", s.bytes/s.blocks)
-}
-
-// sharesCache reports whether bytes that several ranks read come from the storage only once.
-func (e *Engine) sharesCache() bool {
-	_, paged := e.store.File().(vfs.Mapper)
-	cached, ok := e.store.File().(vfs.Cached)
-	return e.comm.Nodes() == 1 && (paged || ok && cached.Coherent())
-}
-
 func (e *Engine) collective(c *Call, jobs []job, s survey) error {
 	shareChunks := c.Mode == Collective
 	why := e.choose(c, s)
@@ -250,7 +137,8 @@ func (e *Engine) throttled() bool { return e.opts.MaxWriters > 0 && e.opts.MaxWr
 func (e *Engine) writeTogether(c *Call, jobs []job) error {
 	views, _ := e.store.File().(vfs.Collective)
 	exchanges, throttled := c.Mode == TwoPhase, e.throttled()
-	x := e.newExchange(c)
+	x := &e.underWay.exchange
+	*x = *e.newExchange(c)
 	x.fail(e.store.Accept())
 	var few [4]*job
 	direct, viewed := few[:0], false

@@ -57,6 +57,7 @@ type Engine struct {
 	log          writeLog
 	reservations reservations
 	heaps        heaps
+	underWay     underWay
 }
 
 // New returns the Engine of a file.
