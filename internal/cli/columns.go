@@ -3,6 +3,7 @@ package cli
 import (
 	"reflect"
 	"strconv"
+	"unsafe"
 
 	"github.com/h5/h5/dtype"
 )
@@ -24,6 +25,30 @@ func (c *tableColumn) of(v reflect.Value) reflect.Value {
 		}
 	}
 	return v
+}
+
+// gather returns the column's part of each element of a non-empty slice, which recycle may take back.
+func (c *tableColumn) gather(values reflect.Value) reflect.Value {
+	first := c.of(values.Index(0))
+	column, from, stride := takeSlice(reflect.SliceOf(first.Type()), values.Len()), first.Addr().UnsafePointer(), values.Type().Elem().Size()
+	switch number := first.CanInt() || first.CanUint() || first.CanFloat(); {
+	case number && first.Type().Size() == 8:
+		gatherEvery[uint64](column, from, stride)
+	case number && first.Type().Size() == 4:
+		gatherEvery[uint32](column, from, stride)
+	default:
+		for i := range values.Len() {
+			column.Index(i).Set(c.of(values.Index(i)))
+		}
+	}
+	return column
+}
+
+func gatherEvery[T uint32 | uint64](column reflect.Value, from unsafe.Pointer, stride uintptr) {
+	out := unsafe.Slice((*T)(column.UnsafePointer()), column.Len())
+	for i := range out {
+		out[i] = *(*T)(unsafe.Add(from, uintptr(i)*stride))
+	}
 }
 
 // columnsOf splits compounds into their members, and arrays into their elements if that gives no more

@@ -118,10 +118,10 @@ func describeDataset(d *h5.Dataset) (string, error) {
 		how += " " + escape(strings.Join(filters, "+"))
 	}
 	size := humanize.BigIBytes(bigVolume(d.Shape(), d.Type().Size()))
-	stored, err := d.StoredSize()
+	stored, ratio, err := storage(d)
 	if err == nil && d.Layout() != "virtual" && d.Layout() != "external" && (len(filters) > 0 || stored/d.Type().Size() < d.Len()) {
 		size += ", " + byteSize(stored) + " stored"
-		if ratio := compressionRatio(d, stored); ratio > 0 {
+		if ratio > 0 {
 			size += " (" + humanize.FtoaWithDigits(ratio+0.005, 2) + "x)"
 		}
 	}
@@ -135,19 +135,23 @@ func filterNames(d *h5.Dataset) (names []string) {
 	return names
 }
 
-// compressionRatio is the size of the written elements over what their filtered chunks take, or 0.
-func compressionRatio(d *h5.Dataset, stored int) float64 {
-	if stored == 0 || len(d.Filters()) == 0 {
-		return 0
+// storage returns the bytes that d takes and, if it has filtered chunks, the size of their elements over that.
+func storage(d *h5.Dataset) (stored int, ratio float64, err error) {
+	if len(d.Filters()) == 0 || d.Layout() != "chunked" {
+		stored, err = d.StoredSize()
+		return stored, 0, err
 	}
 	written, shape, size := 0.0, d.Shape(), d.Chunks()
 	for chunk, err := range d.StoredChunks() {
 		if err != nil {
-			return 0
+			return 0, 0, err
 		}
-		written += float64(elementsIn(clipBox(chunk.Offset, size, shape)))
+		stored, written = stored+chunk.Size, written+float64(elementsIn(clipBox(chunk.Offset, size, shape)))
 	}
-	return written * float64(d.Type().Size()) / float64(stored)
+	if stored > 0 {
+		ratio = written * float64(d.Type().Size()) / float64(stored)
+	}
+	return stored, ratio, nil
 }
 
 // record prints an entry as a line of JSON.
@@ -157,14 +161,14 @@ func (l *lister) record(e treeEntry) (err error) {
 	case *h5.Datatype:
 		r["type"] = o.Type().String()
 	case *h5.Dataset:
-		var stored int
-		stored, err = o.StoredSize()
+		stored, ratio, unread := storage(o)
+		err = unread
 		r["type"], r["shape"], r["max_shape"], r["layout"] = o.Type().String(), o.Shape(), o.MaxShape(), o.Layout()
 		r["bytes"], r["stored_bytes"] = bigVolume(o.Shape(), o.Type().Size()), stored
 		if o.Chunks() != nil {
 			r["chunks"], r["filters"] = o.Chunks(), append([]string{}, filterNames(o)...)
 		}
-		if ratio := compressionRatio(o, stored); ratio > 0 {
+		if ratio > 0 {
 			r["ratio"] = ratio
 		}
 	}

@@ -53,12 +53,8 @@ func tallyColumn(values reflect.Value, c *tableColumn) (t tally) {
 		return t
 	}
 	if len(c.steps) > 0 {
-		column := takeSlice(reflect.SliceOf(dtype.LiteralType(c.t)), values.Len())
-		defer recycle(column)
-		for i := range values.Len() {
-			column.Index(i).Set(c.of(values.Index(i)))
-		}
-		values = column
+		values = c.gather(values)
+		defer recycle(values)
 	}
 	switch v := values.Interface().(type) {
 	case []int8:
