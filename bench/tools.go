@@ -25,7 +25,8 @@ type duel struct {
 const readAll = "h5dump -b -o /dev/null IN"
 
 var duels = []duel{
-	{"ls", "ls IN", "h5ls -r IN", "corpus objects chunks"},
+	{"ls", "ls IN", "h5ls -r IN", "corpus objects flat chunks"},
+	{"ls-sizes", "ls IN", "h5ls -rv IN", "chunks"},
 	{"ls-attrs", "ls -a IN", "h5dump -A IN", "corpus objects"},
 	{"dump", "dump IN", "h5dump IN", "corpus objects small strings"},
 	{"export", "export IN data -o OUT.npy", "h5dump -d data -b -o OUT IN", "plain gzip chunks"},
@@ -33,9 +34,9 @@ var duels = []duel{
 	{"repack", "repack IN OUT", "h5repack IN OUT", "corpus objects plain gzip chunks strings"},
 	{"compress", "repack --compress shuffle,gzip:4 --chunks 64,64,64 IN OUT", "h5repack -f SHUF -f GZIP=4 -l CHUNK=64x64x64 IN OUT", "medium"},
 	{"decompress", "repack --chunks none IN OUT", "h5repack -f NONE -l CONTI IN OUT", "gzip chunks"},
-	{"diff", "diff IN TWIN", "h5diff IN TWIN", "corpus objects plain gzip chunks strings"},
+	{"diff", "diff IN TWIN", "h5diff IN TWIN", "corpus objects plain gzip chunks strings records"},
 	{"check", "check IN", readAll, "corpus objects gzip chunks"},
-	{"stats", "stats IN", readAll, "corpus objects plain gzip chunks"},
+	{"stats", "stats IN", readAll, "corpus objects plain gzip chunks records"},
 }
 
 var toolInputs = map[string]spec{
@@ -44,7 +45,9 @@ var toolInputs = map[string]spec{
 	"plain":   {Kind: "slabs", Ranks: 1, Shape: halfCube},
 	"gzip":    serialGzip,
 	"chunks":  indexed(""),
-	"objects": {Kind: "tree", Ranks: 1, Count: 10_000},
+	"objects": {Kind: "tree", Ranks: 1, Count: 5000},
+	"flat":    {Kind: "tree", Ranks: 1, Count: 5000, Flat: true, Format: "earliest"},
+	"records": {Kind: "columns", Ranks: 1, Shape: []int{200_000}},
 	"strings": {Kind: "strings", Ranks: 1, Shape: []int{200_000}},
 }
 
