@@ -76,13 +76,13 @@ func Copy(from, to File, top *object.Node, path string, into *object.Node, opts 
 	}
 	t.whole = into != nil && top.Addr() == from.Store.Superblock().Root && into.Addr() == to.Store.Superblock().Root
 	ranks := to.Store.Comm()
-	if err := ranks.Agree("copy", path, t.survey(top, path, into), nil, nil); err != nil {
+	if err := ranks.Agree("copy", "", t.survey(top, path, into), nil, nil); err != nil {
 		return nil, err
 	}
 	pairs, err := t.build(into)
 	// Ranks that made different objects, or failed at different places, no longer allocate alike.
-	ranks.Record("copy", path, t.digest(), err)
-	if err := ranks.Agree("copy", path, err, nil, nil); err != nil {
+	ranks.Mention("copy", path, t.digest(), err)
+	if err := ranks.Agree("copy", "", err, nil, nil); err != nil {
 		return nil, err
 	}
 	if err := t.mover.Elements(pairs); err != nil {
@@ -105,7 +105,7 @@ func (t *tree) digest() uint64 {
 	var sum uint32
 	var b []byte
 	for _, it := range t.items {
-		if b = append(format.AppendUint(b[:0], int(sum), 4), it.path...); it.node != nil {
+		if b = append(format.AppendUint(b[:0], int(sum), 4), strings.TrimPrefix(it.path, t.items[0].path)...); it.node != nil {
 			b = format.AppendAddr(b, it.node.Addr())
 		}
 		if it.desc != nil {
