@@ -49,7 +49,7 @@ func TestDamagedHeapIDFreesNoOtherAttributesValue(t *testing.T) {
 		try(f.Close())
 	}
 	f := must(h5.Open("f", h5.Storage(disk)))
-	defer f.Close()
+	defer func(f *h5.File) { try(f.Close()) }(f)
 	if got, err := h5.ReadAttr[string](f, "victim"); got != "VICTIM" {
 		t.Errorf("got %q, %v", got, err)
 	}

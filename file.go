@@ -45,6 +45,7 @@ type file struct {
 	// filling is held shared while a dataset lacks the value that it was created with; taken before gate.
 	filling sync.RWMutex
 	closed  bool
+	meeting singleCall // the one under way, while gate is held exclusively
 }
 
 // Create makes an empty file. One that exists at path stays as it is until the first Flush or Close

@@ -29,7 +29,7 @@ func TestChunkLayoutThatMisstatesTheElementSizeReads(t *testing.T) {
 		t.Fatal(err)
 	}
 	f = must(h5.Open(path))
-	defer f.Close()
+	defer func(f *h5.File) { try(f.Close()) }(f)
 	if got := must(h5.Read[float64](must(f.OpenDataset("d")))); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
@@ -37,7 +37,7 @@ func TestChunkLayoutThatMisstatesTheElementSizeReads(t *testing.T) {
 
 func TestTypeFromAFileWithNarrowOffsetsIsWidened(t *testing.T) {
 	narrow := must(h5.Open("testdata/fixtures/sizes44_old.h5"))
-	defer narrow.Close()
+	defer func(f *h5.File) { try(f.Close()) }(narrow)
 	stored, want := must(narrow.OpenDataset("strings")).Type(), []string{"one", "two", "three"}
 	path := filepath.Join(t.TempDir(), "f.h5")
 	f := must(h5.Create(path))
@@ -59,7 +59,7 @@ func TestTypeFromAFileWithNarrowOffsetsIsWidened(t *testing.T) {
 		t.Fatal(err)
 	}
 	f = must(h5.Open(path))
-	defer f.Close()
+	defer func(f *h5.File) { try(f.Close()) }(f)
 	roundTrip(f, "a", want)
 	for _, name := range []string{"value", "plain", "chunked"} {
 		if got := must(h5.Read[string](must(f.OpenDataset(name)))); !slices.Equal(got, want) {

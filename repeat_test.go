@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"reflect"
+	"sync"
 	"testing"
 
 	"github.com/h5/h5"
@@ -71,7 +72,7 @@ func TestValuesThatRecurAreEachStoredAsGiven(t *testing.T) {
 	}
 	try(f.Close())
 	f = must(h5.Open(path))
-	defer f.Close()
+	defer func(f *h5.File) { try(f.Close()) }(f)
 	for err := range f.Check() {
 		t.Error(err)
 	}
@@ -89,4 +90,43 @@ func TestValuesThatRecurAreEachStoredAsGiven(t *testing.T) {
 	if met != objects {
 		t.Errorf("the walk met %d datasets", met)
 	}
+}
+
+func TestGoroutinesMakeAndWalkManySmallDatasets(t *testing.T) {
+	const workers, each = 4, 150
+	path := filepath.Join(t.TempDir(), "f.h5")
+	f := must(h5.Create(path))
+	var wg sync.WaitGroup
+	for w := range workers {
+		wg.Go(func() {
+			var made []*h5.Dataset
+			for i := range each {
+				made = append(made, must(f.WriteDataset(fmt.Sprint(w, "/", i), []int{i})))
+				try(made[i].SetAttr("i", i))
+				try(made[i/2].SetAttr("later", i))
+				assertEqual("an earlier one", must(h5.Read[int](made[i/3])), []int{must(h5.ReadAttr[int](made[i/3], "i"))})
+			}
+		})
+	}
+	wg.Wait()
+	try(f.Close())
+	f = must(h5.Open(path))
+	for w := range workers {
+		wg.Go(func() {
+			met := 0
+			for o, err := range f.Walk() {
+				if d, ok := must(o, err).(*h5.Dataset); ok {
+					assertEqual(d.Path(), must(h5.Read[int](d)), []int{must(h5.ReadAttr[int](d, "i"))})
+					if met++; met == each {
+						try(f.Refresh())
+					} else if met == each+(w+1)*each*3/workers {
+						return
+					}
+				}
+			}
+			t.Errorf("the walk ended after %d datasets", met)
+		})
+	}
+	wg.Wait()
+	try(f.Close())
 }

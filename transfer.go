@@ -78,6 +78,12 @@ func (d *Dataset) stateFor(c *transfer.Call) *transfer.Dataset {
 	return state
 }
 
+// singleCall is a collective call on one dataset.
+type singleCall struct {
+	transfer.Call
+	item [1]transfer.Item
+}
+
 func (d *Dataset) run(r *transfer.Request, c *transfer.Call) error {
 	f := d.file
 	exclusive, start := f.enter(c, c.Mode != transfer.Independent)
@@ -86,9 +92,14 @@ func (d *Dataset) run(r *transfer.Request, c *transfer.Call) error {
 	err := c.Err
 	switch {
 	case c.Mode != transfer.Independent && !f.apart():
-		call := *c
-		call.Items = []transfer.Item{{Dataset: state, Request: *r}}
-		err = f.heard(f.engine.Collective(&call))
+		one := &f.meeting
+		if !exclusive {
+			one = new(singleCall)
+		}
+		one.Call, one.item[0] = *c, transfer.Item{Dataset: state, Request: *r}
+		one.Items = one.item[:]
+		err = f.heard(f.engine.Collective(&one.Call))
+		*one = singleCall{}
 	case err != nil:
 	case c.Write:
 		err = state.Write(r)

@@ -10,10 +10,8 @@ package object
 import (
 	"fmt"
 	"io/fs"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
@@ -27,9 +25,13 @@ const cacheBytes, mappedCacheBytes = 32 << 20, 512 << 10
 
 // Graph holds the objects of one open file on one rank. It is safe for concurrent use.
 type Graph struct {
+	// These seldom change, and are kept off the cache lines of the locks.
 	store    *store.Store
 	sizes    format.Sizes
 	readOnly bool
+	resets   atomic.Uint32
+	forms    attrForms
+	outlines outlines
 
 	// mu is held shared to read any node, and exclusively to edit one.
 	mu       sync.RWMutex
@@ -41,6 +43,7 @@ type Graph struct {
 	bytes    [KindDatatype + 1]slab[byte] // by the kind of their owner, since datasets may be forgotten sooner
 	messages slab[message]
 	entries  slab[entry]
+	lastLen  [partAttributes + 1]int // of the tables that last grew
 	early    earlyWriter
 	scratch  []byte
 
@@ -56,13 +59,10 @@ type Graph struct {
 	loaded     []*Node // candidates for eviction, oldest first
 	weight     int     // of loaded
 	cacheLimit int
-	carried    []*dense // what was applied before the last Reset
+	lastSize   atomic.Int32 // of a header read
+	carried    []*dense     // what was applied before the last Reset
 
-	resets   atomic.Uint32
-	shared   sharedHeaps
-	forms    attrForms
-	outlines outlines
-	lastSize atomic.Int32 // of a header read
+	shared sharedHeaps
 }
 
 type extent struct{ addr, size int }
@@ -222,83 +222,6 @@ func (g *Graph) Reset() {
 	clear(g.bytes[:])
 	g.nodes = map[int]*Node{}
 	g.shared.heaps, g.carried, g.applied = nil, g.applied, nil
-}
-
-// Ref is what a handle keeps of an object. It outlasts Reset and eviction. Node is safe for
-// concurrent use, but a Ref must not be copied during a call.
-type Ref struct {
-	g          *Graph
-	addr, born int
-	node       unsafe.Pointer // *Node; not an atomic.Pointer, so that a Ref can be copied
-}
-
-// Ref returns a reference to the object that is at addr, without reading it.
-func (g *Graph) Ref(addr int) Ref {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return Ref{g: g, addr: addr, born: g.removals}
-}
-
-// Addr returns the address of the object's header.
-func (r *Ref) Addr() int { return r.addr }
-
-// Node returns the object, or fs.ErrNotExist if it was removed.
-func (r *Ref) Node() (*Node, error) {
-	if n := (*Node)(atomic.LoadPointer(&r.node)); n != nil && !n.outdated() {
-		return n, nil
-	}
-	return r.reload()
-}
-
-func (r *Ref) reload() (*Node, error) {
-	r.g.mu.RLock()
-	defer r.g.mu.RUnlock()
-	n, err := r.g.current(r.addr, r.born)
-	atomic.StorePointer(&r.node, unsafe.Pointer(n))
-	return n, err
-}
-
-// slab carves many small slices from few allocations.
-type slab[T any] struct {
-	rest []T
-	size int
-}
-
-// take returns n zero elements.
-func (s *slab[T]) take(n int) []T {
-	const most = 32 << 10
-	if n > len(s.rest) {
-		var element T
-		s.size = min(2*s.size+4*n, most/int(unsafe.Sizeof(element)))
-		if n > s.size/4 {
-			return make([]T, n)
-		}
-		s.rest = make([]T, s.size)
-	}
-	taken := s.rest[:n:n]
-	s.rest = s.rest[n:]
-	return taken
-}
-
-// LargestScratch is the size past which an encoded message is kept rather than copied.
-const LargestScratch = 64 << 10
-
-// keep is lasting for bytes that were appended to g.scratch[:0].
-func (g *Graph) keep(owner Kind, b []byte) []byte {
-	if g.scratch = b[:0]; len(b) > LargestScratch {
-		g.scratch = nil
-	}
-	return g.lasting(owner, b)
-}
-
-// lasting returns b as an object of some kind may hold it.
-func (g *Graph) lasting(owner Kind, b []byte) []byte {
-	if len(b) > LargestScratch {
-		return slices.Clip(b)
-	}
-	kept := g.bytes[owner].take(len(b))
-	copy(kept, b)
-	return kept
 }
 
 func needsRepack(reason string, args ...any) error {

@@ -8,7 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/h5/h5/internal/btree"
-	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/heap"
 	"github.com/h5/h5/internal/store"
@@ -227,17 +226,20 @@ func (t *table) find(name string) (place, error) {
 
 // put records e, which may be a removal, at the place found for its name.
 func (t *table) put(g *Graph, p place, e entry) {
-	const usual = 3
 	e.shadows, e.pending, t.changed = p.shadows, true, true
 	if p.at >= 0 {
 		t.entries[p.at] = e
 		return
 	}
-	if t.entries == nil {
-		t.entries = g.entries.take(usual)[:0]
-	} else if len(t.entries) == cap(t.entries) {
-		t.entries = slices.Grow(t.entries, 2*len(t.entries)) // append alone grows a long slice slowly
+	const least = 3
+	switch n := len(t.entries); {
+	case n < cap(t.entries):
+	case n == 0: // tables that follow each other tend to be alike
+		t.entries = g.entries.take(min(max(g.lastLen[t.kind.part], least), maxCompact))[:0]
+	default:
+		t.entries = slices.Grow(t.entries, 2*n) // append alone grows a long slice slowly
 	}
+	g.lastLen[t.kind.part] = len(t.entries) + 1
 	if t.index != nil {
 		t.index = t.index.add(e.name, len(t.entries))
 	}
@@ -288,65 +290,4 @@ func sortEntries(all []entry, order Order, numbered bool) {
 			return
 		}
 	}
-}
-
-// absorb reads the whole base into entries, in creation order and without removed ones.
-func (t *table) absorb() error {
-	all, err := t.list(ByCreation)
-	if err == nil {
-		t.entries, t.index, t.absorbed = all, nil, true
-	}
-	return err
-}
-
-// editable returns a table that is ready for edits. Storage that cannot be changed by copying is
-// read whole, so that any damage shows now, and is rebuilt at the commit.
-func (n *Node) editable(kind *tableKind) (*table, error) {
-	t, err := n.table(kind)
-	if err != nil || t.owned {
-		return t, err
-	}
-	if err := n.allow(kind.part); err != nil {
-		return nil, err
-	}
-	if d, ok := t.base.(*dense); ok && d.appendable() {
-		if t.owned = true; !t.tracked {
-			t.next = math.MaxInt32 // after all that is stored
-		}
-		return t, nil
-	}
-	if err := t.absorb(); err != nil {
-		return nil, n.wrap(err)
-	}
-	for i, e := range t.entries {
-		if t.position(e.name) != i {
-			return nil, n.wrap(errs.Corrupt("two %ss are named %q", kind.what, e.name))
-		}
-		t.next = max(t.next, e.order+1)
-	}
-	if !t.tracked {
-		t.tracked = n.spot().tracks&kind.part != 0 && (kind == linkTable || len(t.entries) < lastAttrOrder/2)
-		if err := t.renumber(n.g); err != nil {
-			return nil, n.wrap(err)
-		}
-	}
-	t.owned = true
-	return t, nil
-}
-
-// renumber gives the entries of an absorbed table the creation orders 0, 1, 2...
-func (t *table) renumber(g *Graph) error {
-	for i := range t.entries {
-		e := &t.entries[i]
-		if e.order = i; t.kind == linkTable {
-			l, err := format.DecodeLink(e.raw, format.Native)
-			if err != nil {
-				return err
-			}
-			l.Order, l.HasOrder = i, t.tracked
-			e.raw = g.keep(KindGroup, l.Append(g.scratch[:0]))
-		}
-	}
-	t.next = len(t.entries)
-	return nil
 }
