@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/vfs"
 )
 
 // straight reports whether the job is one range of the file, with the same bytes in memory.
@@ -25,6 +26,9 @@ func (j *job) readsInOrder() bool {
 		return false
 	}
 	s, addr, n := j.d.e.store, j.d.start+j.first*j.d.size, j.n*j.d.size
+	if _, remote := s.File().(vfs.Refresher); remote { // it splits a long call into requests side by side
+		return true
+	}
 	return s.Mapped() && (n < streamBytes/2 || s.View(addr, n) != nil && !s.Cached(addr+n/2) && !s.Cached(addr+n-1))
 }
 
