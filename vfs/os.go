@@ -171,6 +171,9 @@ func (f *osFile) WriteAt(p []byte, offset int64) (int, error) { return f.file.Wr
 func (f *osFile) Truncate(size int64) error                   { return f.file.Truncate(size) }
 func (f *osFile) BlockSize() int                              { return blockSize(f.info) }
 
+// DefersErrors reports whether a write that has returned may yet fail for lack of room (fsync(2)).
+func (f *osFile) DefersErrors() bool { return f.kind == shareFS }
+
 func (f *osFile) Size() (int64, error) {
 	info, err := f.file.Stat()
 	if err != nil {

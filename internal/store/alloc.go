@@ -37,6 +37,7 @@ type allocator struct {
 
 	// Only the committer has these.
 	parked  []extent // free, but not offered to the other ranks
+	spare   []extent // likewise, but already found too small to offer
 	retired []extent // still reachable from the published file
 	waiting []extent // unreachable, but a reader may hold an older view
 	waited  int      // bytes that joined waiting since the last look for readers
@@ -214,12 +215,12 @@ func (s *Store) free(addr, n int, fresh bool) {
 
 // takeFree empties the free lists and returns what they held.
 func (a *allocator) takeFree() []extent {
-	all := a.parked
+	all := append(a.parked, a.spare...)
 	for class, list := range a.free {
 		all = append(all, list...)
 		a.free[class] = list[:0]
 	}
-	a.parked, a.freeCount = nil, 0
+	a.parked, a.spare, a.freeCount = nil, nil, 0
 	return all
 }
 
@@ -243,7 +244,7 @@ func coalesce(all []extent) []extent {
 		reached = max(reached, e.addr+e.size)
 	}
 	joined = slices.DeleteFunc(joined, func(e extent) bool { return e.size == 0 })
-	slices.SortStableFunc(joined, func(a, b extent) int { return cmp.Compare(b.size, a.size) })
+	slices.SortFunc(joined, func(a, b extent) int { return cmp.Or(b.size-a.size, a.addr-b.addr) })
 	return joined[:min(len(joined), maxExtents)]
 }
 
@@ -274,9 +275,13 @@ func (a *allocator) rewind() {
 
 // export lists what the other ranks need in order to allocate as the committer will.
 func (a *allocator) export() []int {
+	var spare []extent
+	if a.freeCount >= sharedExtent/2 { // sorting them all at every commit would take quadratic time
+		spare, a.spare = a.spare, nil
+	}
 	free := coalesce(a.takeFree())
 	shared := min(len(free), sharedExtent)
-	a.parked = free[shared:]
+	a.spare = append(spare, free[shared:]...)
 	state := []int{a.limit(), a.publishedEnd(), a.dirtyEnd, a.slab.addr, a.slab.size, a.slabSize}
 	for _, e := range free[:shared] {
 		state = append(state, e.addr, e.size)

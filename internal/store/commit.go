@@ -1,7 +1,9 @@
 package store
 
 import (
+	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/errs"
@@ -31,6 +33,8 @@ const (
 	// probeAfter is how much freed space justifies looking for readers. The look is an exclusive
 	// lock, however brief, and a libhdf5 reader that arrives during it is turned away.
 	probeAfter = 256 << 10
+	// sortingCost is how much freed space, for each extent that is free already, justifies sorting them again.
+	sortingCost = 256
 )
 
 type flip struct {
@@ -67,8 +71,19 @@ func (s *Store) Owed(closing bool) bool {
 // durable reports whether a commit must survive a power cut. A file that did not exist and was
 // never flushed has nothing to protect.
 func (s *Store) durable(closing bool) bool {
+	return !s.opts.NoSync && s.protects(closing)
+}
+
+func (s *Store) protects(closing bool) bool {
 	brandNew := s.opts.Mode == Create && !s.opts.replacing
-	return !s.opts.NoSync && (!brandNew || !closing || s.commit.flushed)
+	return !brandNew || !closing || s.commit.flushed
+}
+
+// asksForErrors reports whether a commit has to sync its data even with NoSync: a file system that
+// writes to a server later may tell of a full disk only then.
+func (s *Store) asksForErrors(closing bool) bool {
+	file, ok := s.file.(interface{ DefersErrors() bool })
+	return ok && s.opts.NoSync && file.DefersErrors() && s.protects(closing)
 }
 
 // coherent reports whether other ranks see a write as soon as it returns.
@@ -103,7 +118,7 @@ func (s *Store) Accept() error {
 // FinishWrites is what every rank does before it tells the committer that its data is written.
 func (s *Store) FinishWrites(closing bool) error {
 	sharesCache := s.comm.Rank() == 0 || s.Mapped() && s.comm.Nodes() == 1
-	if s.Wrote() && s.durable(closing) && !sharesCache && s.Drain() == nil {
+	if s.Wrote() && (s.durable(closing) || s.asksForErrors(closing)) && !sharesCache && s.Drain() == nil {
 		return s.sync()
 	}
 	return s.Offer()
@@ -165,7 +180,11 @@ func (s *Store) publish(closing bool) error {
 		return err
 	}
 	// Sync first: no flip may ever point at unwritten blocks.
-	if err := barrier(); err != nil {
+	first := barrier
+	if s.asksForErrors(closing) {
+		first = s.sync
+	}
+	if err := first(); err != nil {
 		return err
 	}
 	for step, flips := range s.commit.flips {
@@ -217,7 +236,12 @@ func (s *Store) moveEnd(closing bool) error {
 		return err
 	}
 	if length > int(s.size.Load()) {
-		if err := s.setLength(length); err != nil {
+		err := s.setLength(length)
+		if errors.Is(err, syscall.EFBIG) && !closing { // the data may still fit under the limit on a file's size
+			end = max(s.space.limit(), s.endAddress())
+			length, err = end, s.setLength(max(end, int(s.size.Load())))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -269,7 +293,7 @@ func (s *Store) reclaim() {
 		a.waited += e.size
 	}
 	a.waiting, a.retired = append(a.waiting, a.retired...), a.retired[:0]
-	if a.waited >= probeAfter {
+	if a.waited >= max(probeAfter, sortingCost*(a.freeCount+len(a.spare))) {
 		s.probe()
 	}
 	a.published.Store(a.end.Load())

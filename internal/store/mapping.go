@@ -190,8 +190,8 @@ func (s *Store) prepare(addr, n, effort int) bool {
 	}
 	if !ready {
 		m.traffic += effort
-		// A small file is not made a granule long: the kernel would fill it all with zeros.
-		to := min((last+1)*granule, max(s.base+s.space.limit(), last*2*granule))
+		// A small file is not made a granule long: the kernel would fill it all with zeros. It doubles.
+		to := min((last+1)*granule, max(s.base+s.space.limit(), 2*m.use(last).reserved, last*2*granule))
 		worth := worthMapping
 		if n >= busy {
 			worth = worthStreaming

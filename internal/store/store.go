@@ -94,7 +94,7 @@ func (s *Store) Fail(err error) error {
 }
 
 // ErrFault is the cause when a mapped page cannot be reached.
-var ErrFault = errs.Corrupt("the file shrank or its storage failed while it was mapped")
+var ErrFault = errs.Corrupt("the file shrank, or its storage failed or filled up, while it was mapped")
 
 // CatchFault turns a fault on a mapped page into an error. Every goroutine that touches a mapping
 // starts with

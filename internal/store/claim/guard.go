@@ -62,6 +62,9 @@ func (g guarded) Coherent() bool {
 	return !ok || cached.Coherent()
 }
 
+// DefersErrors errs on the safe side: what lacks locks is most likely served from elsewhere.
+func (guarded) DefersErrors() bool { return true }
+
 func (g guarded) BlockSize() int {
 	if striped, ok := g.File.(vfs.Striped); ok {
 		return striped.BlockSize()
