@@ -107,7 +107,7 @@ func (s spec) scaled(factor float64) spec {
 		return s
 	}
 	s.Count = int(math.Ceil(float64(s.Count) * factor))
-	s.Edits = min(s.Edits, max(1, s.Count/3))
+	s.Edits = int(math.Ceil(float64(s.Edits) * factor))
 	s.Shape, s.Chunks = slices.Clone(s.Shape), slices.Clone(s.Chunks)
 	axes := s.Shape
 	if s.Kind == "rows" || s.Kind == "appends" {
