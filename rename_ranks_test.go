@@ -26,7 +26,7 @@ func TestRanksMayHoldOldAndNewHandlesOfARenamedObject(t *testing.T) {
 		must(d.Append([]int{2 + c.Rank()}))
 		try(errors.Join(d.Resize(5), d.SetAttr("a", 1), d.RemoveAttr("a")))
 		must(g.CreateGroup("x/y"))
-		try(errors.Join(g.Rename("x/y", "x/z"), g.Remove("x"), g.Copy(must(f.OpenDataset("new/d")), "copy")))
+		try(errors.Join(g.Rename("x/y", "x/z"), g.Remove("x"), g.Copy(d, "copy")))
 		got := make([]int, 5)
 		try(f.ReadAll([]h5.Transfer{{Dataset: d, Buffer: got}}))
 		assertEqual("values", got, []int{0, 1, 2, 3, 0})
