@@ -1,7 +1,11 @@
 package h5_test
 
 import (
+	"bytes"
+	"debug/elf"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -63,5 +67,21 @@ func TestTheLibraryLinksNoMPIViewerOrCommandLine(t *testing.T) {
 		if strings.Contains(deps, unwanted) {
 			t.Errorf("the library depends on %s", unwanted)
 		}
+	}
+}
+
+func TestAProgramThatImportsOnlyTheLibraryIsStatic(t *testing.T) {
+	const program = `package main
+import "github.com/h5/h5"
+func main() { _, _ = h5.Open("f.h5") }`
+	source, binary := filepath.Join(t.TempDir(), "main.go"), filepath.Join(t.TempDir(), "main")
+	try(os.WriteFile(source, []byte(program), 0o600))
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", binary, source)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	if must(elf.NewFile(bytes.NewReader(must(os.ReadFile(binary))))).Section(".interp") != nil {
+		t.Error("it needs a dynamic loader")
 	}
 }

@@ -1,11 +1,8 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 
@@ -158,75 +155,6 @@ func (s *Store) openWriter(path string, mode vfs.Mode) (vfs.File, error) {
 	return o.claim.Guard(file), nil
 }
 
-// readSuperblock finds the superblock at offset 0, 512, 1024... (specification II.A).
-func (s *Store) readSuperblock() error {
-	var last []byte
-	for {
-		head, err := s.findSuperblock()
-		if err != nil {
-			return err
-		}
-		if err = s.useSuperblock(head); !errors.Is(err, errs.ErrCorrupt) || bytes.Equal(head, last) {
-			return err
-		}
-		last = head // a live writer may have been changing it
-	}
-}
-
-func (s *Store) findSuperblock() ([]byte, error) {
-	size, err := s.file.Size()
-	if err != nil {
-		return nil, err
-	}
-	var first []byte
-	for at := int64(0); at < size; at = max(2*at, SectorSize) {
-		head := make([]byte, min(format.MaxSuperblockSize, size-at))
-		n, err := s.file.ReadAt(head, at)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, err
-		}
-		if bytes.HasPrefix(head[:n], []byte(format.Signature)) {
-			s.base = int(at)
-			return head[:n], nil
-		}
-		if at == 0 {
-			first = head[:n]
-		}
-	}
-	return nil, notHDF5(first)
-}
-
-// notHDF5 explains a file that starts with head and has no superblock.
-func notHDF5(head []byte) error {
-	why := "no signature found"
-	switch string(head[:min(len(head), 4)]) {
-	case "CDF\x01", "CDF\x02", "CDF\x05":
-		why = "it is classic netCDF, which nccopy -k nc4 converts"
-	case "\x0e\x03\x13\x01":
-		why = "it is HDF4, which h4toh5 converts"
-	}
-	return errs.Corrupt("not an HDF5 file: %s", why)
-}
-
-func (s *Store) useSuperblock(head []byte) error {
-	const swmrWrite = 4 // such a writer records the end before the file reaches it
-	super, err := format.DecodeSuperblock(head)
-	if err != nil {
-		return err
-	}
-	s.super = super
-	if err := s.measure(); err != nil {
-		return err
-	}
-	if size := int(s.size.Load()); size < s.endAddress() && super.Flags&swmrWrite == 0 && !s.opts.Truncated {
-		if super.DriverInfo != format.Undefined {
-			return errs.Unsupported("it belongs to a set of files; join them with h5repart")
-		}
-		return errs.Corrupt("truncated: %d bytes of %d are there", s.base+size, s.base+s.endAddress())
-	}
-	return nil
-}
-
 func (s *Store) startWriting() error {
 	if s.super.Version >= 3 && s.super.Flags != 0 {
 		return errs.Unsupported("another program has it open for writing, or died while it had; " +
@@ -315,56 +243,4 @@ func (s *Store) join(head []byte, token string) (err error) {
 	}
 	s.startMapping()
 	return nil
-}
-
-// Refresh lets a reader see what a writer has committed since.
-func (s *Store) Refresh() error {
-	if overlaid, ok := s.file.(*overlay); ok {
-		s.file = overlaid.File
-	}
-	s.opened = nil
-	if refresher, ok := s.file.(vfs.Refresher); ok {
-		if err := refresher.Refresh(); err != nil {
-			return err
-		}
-	}
-	return s.readSuperblock()
-}
-
-// Close releases the file and its locks. It publishes nothing.
-func (s *Store) Close() error {
-	s.mapping.mapper = nil
-	var err error
-	for _, file := range []*vfs.File{&s.file, &s.opts.replaces} {
-		if *file != nil {
-			err = errors.Join(err, (*file).Close())
-			*file = nil
-		}
-	}
-	s.opts.claim.Release()
-	s.opts.claim = nil
-	return err
-}
-
-// Abort is Close, after removing what it can of the writes since the last commit.
-func (s *Store) Abort() error {
-	var err error
-	switch {
-	case s.file == nil || !s.Writable() || s.comm.Rank() != 0:
-	case s.opts.claim.Check() != nil: // the file and its names are another writer's
-	case s.opts.Mode == Create && !s.commit.flushed:
-		// Removing first keeps the lock until the name is gone; Windows wants the other order.
-		if s.opts.FS.Remove(s.opts.building) != nil {
-			err = s.Close()
-			if failed := s.opts.FS.Remove(s.opts.building); failed != nil && !errors.Is(failed, fs.ErrNotExist) {
-				err = fmt.Errorf("remove the unfinished file: %w", failed)
-			}
-		}
-	case s.comm.Size() > 1: // other ranks may still be writing
-	case s.commit.flushed && s.Err() == nil:
-		err = s.rewind()
-	case s.Wrote():
-		err = s.setLength(s.commit.knownSize)
-	}
-	return errors.Join(err, s.Close())
 }
