@@ -44,6 +44,9 @@ func TestVastVirtualDatasetsCostWhatTheirSourcesStore(t *testing.T) {
 	}
 	expect(t, fmt.Sprint(3*side*side, " -5 90 1 0 /v"), "stats", paths[0], "v")
 	expect(t, fmt.Sprint("/v: 7 of ", 3*side*side, " elements differ [9, 0] -5 vs 1"), "diff", paths[0], paths[1], "v")
+	stored := filepath.Join(t.TempDir(), "stored.h5")
+	expect(t, "", "repack", "--only", "/v", "--chunks", "64,64", paths[0], stored)
+	expect(t, fmt.Sprint("/v: 7 of ", 3*side*side, " elements differ [9, 0] -5 vs 1"), "diff", stored, paths[1], "v")
 }
 
 func TestVastExternalDatasetsCostWhatTheirFilesHold(t *testing.T) {

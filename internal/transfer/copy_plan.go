@@ -237,7 +237,7 @@ func (l *lister) blocks() error {
 	emit := func(at []int, weight int) error { return l.emit(copyTask{at: at, weight: weight, effort: volume}) }
 	switch {
 	case !src.chunked() || !dst.chunked():
-		for at := range tilesOf(dst.shape, l.block) {
+		for at := range l.blocksToRead() {
 			_, size := clipped(dst.shape, l.block, at)
 			weight, _ := Volume(size, src.size)
 			if err := emit(at, weight); err != nil {
@@ -284,6 +284,22 @@ func (l *lister) blocks() error {
 		return err
 	}
 	return flush(dst.shape[0])
+}
+
+// blocksToRead yields every block, but those of a virtual dataset that would stay unwritten anyway.
+func (l *lister) blocksToRead() iter.Seq[[]int] {
+	if l.sparse {
+		if region, err := l.src.StoredRegion(); err == nil { // otherwise the reads say what is wrong
+			return func(yield func([]int) bool) {
+				for part := range region.Split(l.block) {
+					if !yield(part.Tile) {
+						return
+					}
+				}
+			}
+		}
+	}
+	return tilesOf(l.dst.shape, l.block)
 }
 
 // chooseBlock picks whole tiles of the copy that, memory allowing, span a tile of the source, so
