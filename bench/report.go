@@ -83,7 +83,12 @@ func (r row) String() string {
 		return cell(e)
 	}
 	millis := func(e *entry) string { return figure(e.seconds * 1000) }
-	memory := func(e *entry) string { return fmt.Sprintf("%.0f [%.0f]", e.anonymous/mib, e.mapped/mib) }
+	memory := func(e *entry) string {
+		if math.IsNaN(e.anonymous) {
+			return ""
+		}
+		return fmt.Sprintf("%.0f [%.0f]", e.anonymous/mib, e.mapped/mib)
+	}
 	size := func(e *entry) string { return fmt.Sprintf("%.1f", float64(e.fileSize)/mib) }
 	winner := func(e *entry) string { return strings.TrimPrefix(e.String(), "libhdf5 ") }
 

@@ -76,4 +76,4 @@ got = read(Remote(task["url"], int(task["tuning"].split("-")[0])), touched)
 took = time.perf_counter() - start
 if not np.array_equal(got, want):
     sys.exit("the values read are wrong")
-print("result", took, 0, 0)
+print("result", took, "NaN", "NaN")  # memory is not measured
