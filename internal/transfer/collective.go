@@ -129,7 +129,9 @@ func (e *Engine) collective(c *Call, jobs []job, s survey) error {
 }
 
 // inPlace reports whether every rank can write any element of d by itself.
-func (d *Dataset) inPlace() bool { return d.start != format.Undefined && !d.hasHeap && !d.homeless() }
+func (d *Dataset) inPlace() bool {
+	return d.start != format.Undefined && !d.hasHeap && !d.awaited && !d.homeless()
+}
 
 // throttled reports whether MaxWriters keeps some ranks from writing at once.
 func (e *Engine) throttled() bool { return e.opts.MaxWriters > 0 && e.opts.MaxWriters < e.comm.Size() }

@@ -43,6 +43,7 @@ type Dataset struct {
 	volume  int  // elements in a tile
 	start   int  // of contiguous data, or Undefined
 	placed  bool // start was allocated since d was loaded
+	awaited bool // the logs may still hold writes from before that, which later ones must follow
 	compact []byte
 
 	index    *chunkindex.Index

@@ -174,6 +174,7 @@ func (x *exchange) replicate(mine []*Dataset) error {
 	for i, d := range datasets {
 		if d.homeless() {
 			x.fail(d.allocate())
+			d.awaited, x.e.log.awaited = true, append(x.e.log.awaited, d)
 		} else {
 			copy(d.ownCompact(), contents[i])
 		}

@@ -25,6 +25,7 @@ type writeLog struct {
 	bytes   int // in memory
 	scratch scratchFile
 	heap    logHeap
+	awaited []*Dataset
 }
 
 // tileLog is guarded by its tile's lock.
@@ -179,7 +180,12 @@ func (l *writeLog) recall(f *fragment) error {
 	return err
 }
 
-func (l *writeLog) clear() { l.tiles, l.count, l.bytes, l.scratch.end = nil, 0, 0, 0 }
+func (l *writeLog) clear() {
+	for _, d := range l.awaited {
+		d.awaited = false
+	}
+	l.tiles, l.count, l.bytes, l.scratch.end, l.awaited = nil, 0, 0, 0, nil
+}
 
 func (l *writeLog) close() error {
 	l.clear()
@@ -218,7 +224,7 @@ func (w *worker) writeOrLog(p piece) error {
 // tryInPlace writes a piece if its tile lets every rank write its own bytes.
 func (w *worker) tryInPlace(p *piece, key int) (done bool, err error) {
 	d := w.j.d
-	if d.pipeline != nil || d.hasHeap || d.homeless() {
+	if d.pipeline != nil || d.hasHeap || d.awaited || d.homeless() {
 		return false, nil
 	}
 	entry, inPlace, err := d.locate(p.tile, key)
