@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 )
@@ -18,6 +19,7 @@ const (
 	maxSlab      = 16 << 10
 	maxExtents   = 1 << 16 // the smallest beyond this many are forgotten
 	sharedExtent = 512     // free extents that every rank may allocate from
+	sharedCrumbs = 32      // the same, once only those smaller than an anchor are left
 )
 
 type extent struct{ addr, size int }
@@ -36,11 +38,12 @@ type allocator struct {
 	reused    map[int]int // sizes of the allocations made from free since the last commit
 
 	// Only the committer has these.
-	parked  []extent // free, but not offered to the other ranks
-	spare   []extent // likewise, but already found too small to offer
-	retired []extent // still reachable from the published file
-	waiting []extent // unreachable, but a reader may hold an older view
-	waited  int      // bytes that joined waiting since the last look for readers
+	parked   []extent // free, but not offered to the other ranks
+	spare    []extent // like parked, but too small to be shared at the last export; roughly largest first
+	unsorted int      // grows with each export that leaves spare as it is
+	retired  []extent // still reachable from the published file
+	waiting  []extent // unreachable, but a reader may hold an older view
+	waited   int      // bytes that joined waiting since the last look for readers
 
 	tentative *[]extent // takes what is freed during an Attempt
 }
@@ -215,12 +218,12 @@ func (s *Store) free(addr, n int, fresh bool) {
 
 // takeFree empties the free lists and returns what they held.
 func (a *allocator) takeFree() []extent {
-	all := append(a.parked, a.spare...)
+	all := a.parked
 	for class, list := range a.free {
 		all = append(all, list...)
 		a.free[class] = list[:0]
 	}
-	a.parked, a.spare, a.freeCount = nil, nil, 0
+	a.parked, a.freeCount = nil, 0
 	return all
 }
 
@@ -275,19 +278,37 @@ func (a *allocator) rewind() {
 
 // export lists what the other ranks need in order to allocate as the committer will.
 func (a *allocator) export() []int {
-	var spare []extent
-	if a.freeCount >= sharedExtent/2 { // sorting them all at every commit would take quadratic time
-		spare, a.spare = a.spare, nil
-	}
 	free := coalesce(a.takeFree())
-	shared := min(len(free), sharedExtent)
-	a.spare = append(spare, free[shared:]...)
+	// Sorting all that is spare each time would make a commit's cost grow with the number before it.
+	const sortedEach = 16
+	n := len(a.spare)
+	if a.unsorted += sortedEach; a.unsorted >= n {
+		a.unsorted = 0
+	} else {
+		for n = 0; n < min(len(a.spare), sharedExtent) && worthSharing(a.spare[n], n+largerThan(free, a.spare[n])); n++ {
+		}
+	}
+	if n > 0 {
+		free = coalesce(append(free, a.spare[:n]...))
+	}
+	shared := sort.Search(len(free), func(i int) bool { return !worthSharing(free[i], i) })
+	a.spare = append(a.spare[n:], free[shared:]...)
 	state := []int{a.limit(), a.publishedEnd(), a.dirtyEnd, a.slab.addr, a.slab.size, a.slabSize}
 	for _, e := range free[:shared] {
 		state = append(state, e.addr, e.size)
 		a.offer(e)
 	}
 	return state
+}
+
+// worthSharing reports whether an extent goes to the other ranks, given how many come before it.
+func worthSharing(e extent, ahead int) bool {
+	return ahead < sharedCrumbs || ahead < sharedExtent && e.size >= AnchorSize
+}
+
+// largerThan counts the extents, which are largest first, that are at least as large as e.
+func largerThan(free []extent, e extent) int {
+	return sort.Search(len(free), func(i int) bool { return free[i].size < e.size })
 }
 
 func (a *allocator) adopt(state []int) {

@@ -221,7 +221,7 @@ func (s *Store) reclaim() {
 		a.waited += e.size
 	}
 	a.waiting, a.retired = append(a.waiting, a.retired...), a.retired[:0]
-	if a.waited >= max(probeAfter, sortingCost*(a.freeCount+len(a.spare))) {
+	if a.waited >= max(probeAfter, sortingCost*a.freeCount) {
 		s.probe()
 	}
 	a.published.Store(a.end.Load())

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/h5/h5/internal/format"
 )
@@ -77,7 +78,7 @@ func (s *Store) VisitFree(visit Visit) error {
 // are true only once the commit is complete.
 func (s *Store) planTrailer() (int, []byte) {
 	a, old := &s.space, s.commit.trailer
-	free := append(append(append(a.takeFree(), a.waiting...), a.retired...), a.slab)
+	free := slices.Concat(a.takeFree(), a.spare, a.waiting, a.retired, []extent{a.slab})
 	if old.size > 0 && old.addr+old.size == a.limit() {
 		a.end.Store(int64(old.addr))
 	} else {
