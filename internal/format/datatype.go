@@ -82,7 +82,8 @@ func (c *Cursor) datatype(depth int) (t dtype.Type, statedSize int) {
 			Bytes: i.Bytes, Order: i.Order, Offset: i.Offset, Precision: i.Precision, LowPad: i.LowPad, HighPad: i.HighPad,
 		}
 	case dtype.ClassOpaque:
-		t = dtype.Opaque{Bytes: h.size, Tag: string(untilNUL(c.Bytes(h.bits & 0xff)))}
+		const longestTag = 248 // its room is a multiple of 8 that fits in a byte
+		t = dtype.Opaque{Bytes: h.size, Tag: string(untilNUL(c.Bytes(c.within("tag length", h.bits&0xff, 0, longestTag))))}
 	case dtype.ClassCompound:
 		t = c.compound(h, depth)
 	case dtype.ClassReference:
