@@ -43,7 +43,12 @@ type result struct {
 	anonymous, mapped float64 // growth of resident bytes at their peak, summed over the processes
 }
 
-const workerFlag = "-worker"
+const (
+	workerFlag = "-worker"
+	// collectAbove is the time, in seconds, past which each repetition starts with a collected heap. Before a
+	// shorter one that would empty the processor's caches, as nothing does on libhdf5's side.
+	collectAbove = 0.001
+)
 
 // serveIfWorker runs a task and exits, if the process was started for one.
 func serveIfWorker() {
@@ -90,7 +95,7 @@ func (t task) serve(c *comm.Comm) (err error) {
 				return err
 			}
 			defer stop()
-		case !profiling:
+		case !profiling && best > collectAbove:
 			runtime.GC()
 		}
 		took, err := t.runOnce(c, j)
