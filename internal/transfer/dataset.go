@@ -36,7 +36,7 @@ type Dataset struct {
 	appending sync.Mutex
 	unseen    atomic.Int64
 
-	// mu is held shared by transfers, and exclusively to change the shape or to allocate.
+	// mu is held shared by transfers, and exclusively to change the shape, to allocate, or for a bulk write.
 	mu      sync.RWMutex
 	shape   []int
 	tile    []int

@@ -11,8 +11,11 @@ import (
 	"github.com/h5/h5/internal/store"
 )
 
-// bulkElements is the size of write from which each worker fills collections of its own.
 const bulkElements = 1 << 14
+
+// bulk reports whether each worker of a write fills collections of its own. Nobody else can read
+// those before the write ends, so nobody may see the elements that point there.
+func (j *job) bulk() bool { return j.d.hasHeap && j.n >= bulkElements && j.d.e.alone() }
 
 // heaps is where variable-length data goes.
 type heaps struct {
@@ -99,7 +102,7 @@ type heapView struct {
 	stored int // a collection known to be in the file
 	tally  heapTally
 
-	bulk    bool // the write is large
+	bulk    bool // as of the job
 	alike   bool // every rank puts the same data
 	discard bool
 	digest  uint32 // of what is put alike or discarded
@@ -133,7 +136,7 @@ func (v *heapView) Put(data []byte) (addr, index int, err error) {
 	switch {
 	case v.discard:
 		return 1, 1, nil
-	case !v.bulk || !alone:
+	case !v.bulk:
 		addr, index = v.heaps.put(data, v.alike)
 		return addr, index, s.Err()
 	case v.writer == nil:

@@ -51,7 +51,7 @@ func (w *worker) take(j *job) {
 	}
 	if j.plan != nil {
 		w.needEnv()
-		w.heap.bulk, w.heap.tally.total = j.n >= bulkElements, j.tally
+		w.heap.bulk, w.heap.tally.total = j.bulk(), j.tally
 	}
 }
 

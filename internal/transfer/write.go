@@ -20,7 +20,7 @@ func (d *Dataset) Write(r *Request) error {
 	if err == nil {
 		j.explain(Independent, "no collective option was given")
 	}
-	if err != nil || j.n == 0 || !d.needsSpace() {
+	if err != nil || j.n == 0 || !d.needsSpace() && !j.bulk() {
 		defer d.mu.RUnlock()
 		if err != nil {
 			return err
@@ -29,21 +29,23 @@ func (d *Dataset) Write(r *Request) error {
 	}
 	d.mu.RUnlock()
 	d.mu.Lock()
-	if !d.needsSpace() { // another goroutine was first
-		d.mu.Unlock()
-		return d.Write(r)
+	if d.needsSpace() { // unless another goroutine was first
+		if whole, _ := Volume(d.shape, 1); j.linear && j.n == whole && d.unallocated() {
+			defer d.mu.Unlock()
+			return j.writeFirst()
+		}
+		if err := d.allocate(); err != nil {
+			d.mu.Unlock()
+			return err
+		}
 	}
-	if whole, _ := Volume(d.shape, 1); j.linear && j.n == whole && d.unallocated() {
+	if j.bulk() {
 		defer d.mu.Unlock()
-		return j.writeFirst()
+	} else {
+		d.mu.Unlock()
+		d.mu.RLock()
+		defer d.mu.RUnlock()
 	}
-	err = d.allocate()
-	d.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	d.mu.RLock()
-	defer d.mu.RUnlock()
 	return j.writeNow()
 }
 
