@@ -156,6 +156,7 @@ func TestOldRowsCanBeReadDuringAnAppend(t *testing.T) {
 	assertEqual("during the Append", must(h5.Read[int32](d)), values[:chunk])
 	try(d.Read(make([]int32, chunk)))
 	assertFails(d.Read(make([]int32, 1), h5.At(stretch(chunk, 1))), h5.ErrRange)
+	assert(must(d.StoredRegion()).Len() == chunk, "the stored region has rows that cannot be read")
 	assert(giveUp.Stop(), "the reads waited for the Append")
 	close(resume)
 	try(<-appended)

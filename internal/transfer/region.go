@@ -18,7 +18,7 @@ func (d *Dataset) StoredRegion() (region space.Selection, err error) {
 		return d.mappedRegion()
 	}
 	d.mu.RLock()
-	shape, unallocated, err := slices.Clone(d.shape), d.unallocated(), d.checkStorage()
+	shape, unallocated, err := slices.Clone(d.seen()), d.unallocated(), d.checkStorage()
 	d.mu.RUnlock()
 	switch {
 	case err != nil || d.desc.Space.Null:
@@ -46,7 +46,7 @@ func (d *Dataset) chunkedRegion(shape []int) (region space.Selection, err error)
 			return region, err
 		}
 		for i, at := range chunk.Offset {
-			size[i] = min(d.tile[i], shape[i]-at)
+			size[i] = max(min(d.tile[i], shape[i]-at), 0) // it may have been appended meanwhile
 		}
 		region = space.Union(region, space.Box(chunk.Offset, size))
 	}
