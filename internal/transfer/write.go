@@ -143,6 +143,7 @@ func (w *worker) writeTile(p *piece) error {
 			return err
 		case !missing && s.Fresh(entry.Addr):
 			return w.writePlain(p, entry.Addr)
+		case covered && !p.covers(d.volume) && w.j.assemblesEdge(p):
 		case p.covers(d.volume), (missing || covered) && d.tileBytes() >= largeChunk:
 			return w.writeNewChunk(p)
 		}
@@ -164,6 +165,14 @@ func (w *worker) writeTile(p *piece) error {
 	}
 	w.e.dirty.add(chunk)
 	return w.writeDirty(p, chunk)
+}
+
+// assemblesEdge reports whether an unfiltered chunk at the dataset's edge is better put together
+// in memory and written by one call, than written with gaps into a mapping that is hardly used.
+func (j *job) assemblesEdge(p *piece) bool {
+	d := j.d
+	return d.tileBytes() <= min(maxWindow, d.e.opts.MaxChunk) && 16*p.len() >= d.volume &&
+		!d.growing(p.tile) && !d.e.store.MapsWrite(j.n*d.size)
 }
 
 // growing reports whether Append may add to a tile.
