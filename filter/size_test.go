@@ -49,6 +49,7 @@ shuffled = {
     "prices": np.round(100 + r.normal(0, 0.02, n).cumsum(), 2),
     "times": 17 * 10**17 + r.exponential(1e5, n).astype("i8").cumsum(),
 }
+shuffled["small field"] = shuffled["field"].reshape(-1, 64)[:16, :16].flatten()
 plain = {
     "ids": r.permutation(16 * n)[:n],
     "sparse": np.where(r.random(4 * n) < 0.01, r.normal(size=4 * n), 0).astype("f4"),

@@ -6,7 +6,11 @@
 // decodes to the same bytes.
 package probe
 
-import "bytes"
+import (
+	"bytes"
+	"math"
+	"slices"
+)
 
 // Coding is a way to compress a segment. Later ones take more time.
 type Coding int
@@ -56,7 +60,10 @@ func (p *Planner) Plan(chunk []byte, planes, window int) []Segment {
 	mixed, planes := planes == 0, max(planes, 1)
 	n := len(chunk) / planes
 	p.segments = p.segments[:0]
-	if n < minPlane || n >= 1<<32 {
+	if n < minPlane {
+		return p.small(chunk, n)
+	}
+	if n >= 1<<32 {
 		return p.whole(chunk, float64(len(chunk)))
 	}
 	var total float64
@@ -80,6 +87,29 @@ func (p *Planner) Plan(chunk []byte, planes, window int) []Segment {
 func (p *Planner) whole(chunk []byte, size float64) []Segment {
 	p.segments = append(p.segments[:0], segment(chunk, Thorough, size, size))
 	return p.segments
+}
+
+// small plans a chunk whose planes of n bytes are too short to probe. It only sets apart the leading
+// planes that have as many different bytes as noise, which would spoil the others' Huffman codes.
+func (p *Planner) small(chunk []byte, n int) []Segment {
+	const shortest = 128
+	cut := 0
+	for ; n >= shortest && cut+2*n <= len(chunk) && varied(chunk[cut:cut+n]); cut += n {
+	}
+	p.whole(chunk[cut:], float64(len(chunk)-cut))
+	if cut > 0 {
+		p.segments = slices.Insert(p.segments, 0, segment(chunk[:cut], Thorough, float64(cut), float64(cut)))
+	}
+	return p.segments
+}
+
+func varied(plane []byte) bool {
+	var seen [256]byte
+	for _, b := range plane {
+		seen[b] = 1
+	}
+	ofNoise := 256 * (1 - math.Exp(-float64(len(plane))/256))
+	return float64(bytes.Count(seen[:], []byte{1})) >= 0.85*ofNoise
 }
 
 func segment(data []byte, coding Coding, size, expected float64) Segment {
