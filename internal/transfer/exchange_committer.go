@@ -26,11 +26,10 @@ const mostEdits = 1 << 15
 // and tells all ranks where the indexes are.
 func (x *exchange) index(records chunkRecords, touched bool) error {
 	e := x.e
-	var inPlace []byte
+	total := [1]int{len(records)}
 	if touched {
-		inPlace = e.reservations.takeTouched()
+		total[0] += e.reservations.touched()
 	}
-	total := [1]int{len(records) + len(inPlace)}
 	x.fail(e.store.Offer())
 	if err := x.agree(total[:]); err != nil {
 		return err
@@ -38,6 +37,10 @@ func (x *exchange) index(records chunkRecords, touched bool) error {
 	if total[0] == 0 {
 		x.fail(e.store.Accept())
 		return x.agree(nil)
+	}
+	var inPlace []byte
+	if touched { // no sooner, since a failure so far may be tried again
+		inPlace = e.reservations.takeTouched()
 	}
 	out := outbox{}
 	if len(records)+len(inPlace) > 0 {
