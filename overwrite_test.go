@@ -136,19 +136,19 @@ func TestAResizeThatCannotReadChangesNothing(t *testing.T) {
 
 func TestOldRowsCanBeReadDuringAnAppend(t *testing.T) {
 	const chunk = 1 << 16
-	var stall atomic.Bool
+	var untilStall atomic.Int32
 	stalled, resume := make(chan bool), make(chan bool)
 	f := must(h5.Create("f", h5.Storage(hookedFS{vfs.Memory(), func(write bool) error {
-		if write && stall.Swap(false) {
+		if write && untilStall.Add(-1) == 0 {
 			stalled <- true
 			<-resume
 		}
 		return nil
 	}})))
-	values := countFrom(0, 2*chunk)
+	values := countFrom(0, 4*chunk)
 	d := must(f.WriteDataset("d", values[:chunk], h5.Chunks(chunk), h5.MaxShape(h5.Unlimited)))
 	try(f.Flush())
-	stall.Store(true)
+	untilStall.Store(3) // the last of the new chunks
 	appended := make(chan error)
 	go func() { appended <- errorOf(d.Append(values[chunk:])) }()
 	<-stalled
