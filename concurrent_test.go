@@ -1,6 +1,7 @@
 package h5_test
 
 import (
+	"context"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -40,5 +41,28 @@ func TestStringsReadDuringALargeWriteAreOldOrNew(t *testing.T) {
 	}
 	assert(len(reads) > 0, "nothing was read meanwhile")
 	assertEqual("afterwards", must(h5.Read[string](d)), texts)
+	try(f.Close())
+}
+
+// watchedContext calls look whenever a transfer asks whether it may go on.
+type watchedContext struct {
+	context.Context
+	look func()
+}
+
+func (c watchedContext) Err() error {
+	c.look()
+	return c.Context.Err()
+}
+
+func TestStoredRegionLeavesOutTheRowsOfAnAppendUnderWay(t *testing.T) {
+	f := must(h5.Create("f", h5.Storage(vfs.Memory())))
+	d := must(f.WriteDataset("d", countFrom(0, 3), h5.Chunks(8), h5.MaxShape(h5.Unlimited)))
+	looks := 0
+	must(d.Append(countFrom(3, 2), h5.Context(watchedContext{t.Context(), func() {
+		looks++
+		assertEqual("the stored region", must(h5.Read[int32](d, h5.At(must(d.StoredRegion())))), countFrom(0, 3))
+	}})))
+	assert(looks > 1, "no look came after the dataset had grown")
 	try(f.Close())
 }
