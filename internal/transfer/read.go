@@ -35,7 +35,7 @@ func (j *job) read() error {
 
 func (w *worker) readPiece(p piece) error {
 	d := w.j.d
-	if d.start != format.Undefined && !d.changed.Load() {
+	if d.start != format.Undefined && !d.changed.Load() && (!d.hasHeap || !w.e.store.Writable()) { // half a heap ID would mislead
 		return w.readPlain(&p, d.start+d.sliceOffset(p.tile))
 	}
 	if len(d.desc.External) > 0 {
