@@ -76,16 +76,13 @@ func (n *Node) letGo(target *Node) bool {
 
 // kill removes an object and all that only it holds. If reading fails, the rest is leaked.
 func (g *Graph) kill(first *Node) (failure error) {
-	if g.removed == nil {
-		g.removed = map[int]int{}
-	}
 	for doomed := []*Node{first}; len(doomed) > 0; {
 		n := doomed[len(doomed)-1]
 		doomed = doomed[:len(doomed)-1]
 		held, err := n.held()
 		failure = cmp.Or(failure, err)
-		g.removals++
-		n.dead, g.removed[n.addr] = true, g.removals
+		g.noteRemoval(n.addr)
+		n.dead = true
 		n.stale.Store(true)
 		if n.kind == KindDataset {
 			g.dead = append(g.dead, n)

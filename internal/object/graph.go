@@ -9,7 +9,6 @@ package object
 
 import (
 	"fmt"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 
@@ -39,7 +38,7 @@ type Graph struct {
 	dirty    []*Node                      // in the order of their first edit
 	dead     []*Node                      // datasets that Removed has yet to report
 	removals int                          // objects that have died so far
-	removed  map[int]int                  // by address, the value of removals after the last death there
+	ledger   *ledger                      // of the latest removals
 	bytes    [KindDatatype + 1]slab[byte] // by the kind of their owner, since datasets may be forgotten sooner
 	messages slab[message]
 	entries  slab[entry]
@@ -69,7 +68,7 @@ type extent struct{ addr, size int }
 
 // NewGraph returns the objects of s.
 func NewGraph(s *store.Store) *Graph {
-	g := &Graph{store: s, sizes: s.Sizes(), readOnly: !s.Writable(), nodes: map[int]*Node{}, cacheLimit: cacheBytes}
+	g := &Graph{store: s, sizes: s.Sizes(), readOnly: !s.Writable(), nodes: map[int]*Node{}, cacheLimit: cacheBytes, ledger: new(ledger)}
 	if g.census.inherited = s.Size(); s.Mapped() {
 		g.cacheLimit = mappedCacheBytes
 	}
@@ -87,8 +86,6 @@ func (g *Graph) Node(addr int) (*Node, error) {
 func (g *Graph) Root() (*Node, error) { return g.Node(g.rootAddr()) }
 
 func (g *Graph) rootAddr() int { return g.store.Superblock().Root }
-
-var errRemoved = errs.New(fs.ErrNotExist, "object was removed")
 
 // node needs g.mu, in either mode.
 func (g *Graph) node(addr int) (*Node, error) { return g.fetch(addr, true) }
@@ -118,7 +115,8 @@ func (g *Graph) fetch(addr int, cacheDataset bool) (*Node, error) {
 		header
 	})
 	n = &both.Node
-	n.g, n.addr, n.born, n.resets, n.disk = g, addr, g.removals, g.resets.Load(), &both.header
+	n.g, n.addr, n.resets, n.disk = g, addr, g.resets.Load(), &both.header
+	n.born, n.ledger = g.removals, g.ledgerFor(addr)
 	if err := n.disk.load(g.store, addr, g.guessSize(addr)); err != nil {
 		return nil, n.wrap(err)
 	}
@@ -179,14 +177,6 @@ func (g *Graph) evict() {
 			delete(g.nodes, n.addr)
 		}
 	}
-}
-
-// current returns the node at addr, unless the object that was there at the given time has died.
-func (g *Graph) current(addr, born int) (*Node, error) {
-	if g.removed[addr] > born {
-		return nil, errRemoved
-	}
-	return g.node(addr)
 }
 
 func (g *Graph) beginEdit() {

@@ -46,7 +46,8 @@ func classify(messages []message) Kind {
 type Node struct {
 	g       *Graph
 	addr    int
-	born    int // g.removals when the node was made
+	born    int     // g.removals when the node was made
+	ledger  *ledger // the last one then
 	dataset atomic.Pointer[Dataset]
 	resets  uint32      // g.resets when the node was made
 	stale   atomic.Bool // evicted, written early or dead
@@ -83,7 +84,9 @@ func (n *Node) Addr() int { return n.addr }
 func (n *Node) Kind() Kind { return n.kind }
 
 // Ref returns a reference to the object.
-func (n *Node) Ref() Ref { return Ref{g: n.g, addr: n.addr, born: n.born, node: unsafe.Pointer(n)} }
+func (n *Node) Ref() Ref {
+	return Ref{g: n.g, addr: n.addr, born: n.born, since: unsafe.Pointer(n.ledger), node: unsafe.Pointer(n)}
+}
 
 func (n *Node) use() {
 	if !n.used.Load() {
@@ -106,7 +109,7 @@ func (n *Node) shed() {
 // live returns n or the node that has taken its place. It needs g.mu.
 func (n *Node) live() (*Node, error) {
 	if n.outdated() {
-		return n.g.current(n.addr, n.born)
+		return n.g.current(n.addr, n.born, n.ledger)
 	}
 	n.use()
 	return n, nil
@@ -235,6 +238,7 @@ var unwritten = header{framing: framing{flags: headerTracksOrder}}
 // newNode needs the graph to itself.
 func (g *Graph) newNode(kind Kind, messages int) *Node {
 	n := &Node{g: g, addr: g.store.AllocAnchor(), born: g.removals, resets: g.resets.Load(), kind: kind, fresh: true, edited: true, disk: &unwritten}
+	n.ledger = g.ledger
 	if kind == KindDataset {
 		n.messages, n.attrs = g.early.spare()
 	}

@@ -10,6 +10,7 @@ import (
 type Ref struct {
 	g          *Graph
 	addr, born int
+	since      unsafe.Pointer // *ledger
 	node       unsafe.Pointer // *Node; not an atomic.Pointer, so that a Ref can be copied
 }
 
@@ -17,7 +18,7 @@ type Ref struct {
 func (g *Graph) Ref(addr int) Ref {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return Ref{g: g, addr: addr, born: g.removals}
+	return Ref{g: g, addr: addr, born: g.removals, since: unsafe.Pointer(g.ledgerFor(addr))}
 }
 
 // Addr returns the address of the object's header.
@@ -34,7 +35,10 @@ func (r *Ref) Node() (*Node, error) {
 func (r *Ref) reload() (*Node, error) {
 	r.g.mu.RLock()
 	defer r.g.mu.RUnlock()
-	n, err := r.g.current(r.addr, r.born)
+	n, err := r.g.current(r.addr, r.born, (*ledger)(atomic.LoadPointer(&r.since)))
+	if err == nil {
+		atomic.StorePointer(&r.since, unsafe.Pointer(r.g.ledgerFor(r.addr)))
+	}
 	atomic.StorePointer(&r.node, unsafe.Pointer(n))
 	return n, err
 }

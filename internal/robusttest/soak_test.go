@@ -179,7 +179,11 @@ func TestSoak(t *testing.T) {
 		for _, s := range append(all, steady) {
 			f := sound(t, s.path)
 			s.verify(f, int(s.flushed.Load()))
-			holds(f, "log", ramp(0, must(f.OpenDataset("log")).Len()))
+			const block = 1 << 22 // a long soak leaves gigabytes
+			for log, from := must(f.OpenDataset("log")), 0; from < log.Len(); from += block {
+				n := min(block, log.Len()-from)
+				assert(slices.Equal(must(h5.Read[int32](log, span(from, n))), ramp(from, n)), "the log is wrong after row %d", from)
+			}
 			t.Logf("%d ranks: %d steps, %d faults, %d live reads, %d bytes", s.ranks, s.flushed.Load(), s.faults.Load(), s.follows.Load(), must(os.Stat(s.path)).Size())
 		}
 	})
