@@ -28,6 +28,9 @@ type calls struct{ *store.Store }
 
 func (c calls) ReadAt(p []byte, addr int) error { return c.ReadByCall(p, addr) }
 
+// disk is the file where it is not cached, so that a call costs far more than the bytes in a gap.
+type disk struct{ calls }
+
 func (w *worker) readAt(from source, p []byte, addr int) error {
 	defer w.clock.stop(w.clock.start(), &w.counts.Storage)
 	w.counts.Calls++
@@ -73,7 +76,7 @@ func (w *worker) readPlain(p *piece, addr int) error {
 	way := byMapping
 	if len(view) >= leastTrial && p.part != nil && p.part.Ordered() {
 		if !w.e.store.Cached(addr + hi*size - 1) { // the kernel reads ahead far better for calls
-			return w.readThrough(calls{w.e.store}, p, addr)
+			return w.readThrough(disk{calls{w.e.store}}, p, addr)
 		}
 		way = w.trial.next()
 		defer func(start time.Time) { w.trial.took(way, time.Since(start), len(view)) }(time.Now())
@@ -97,6 +100,9 @@ func (w *worker) readThrough(from source, p *piece, addr int) error {
 		return w.move(p, window, lo)
 	}
 	gap, most := callBytes, cachedWindow
+	if _, cold := from.(disk); cold {
+		gap = 8 * callBytes
+	}
 	if !w.e.store.Mapped() { // the storage is probably far away
 		gap, most = 8*callBytes, maxWindow
 	} else if w.j.straight() { // no window is needed
