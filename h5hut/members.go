@@ -5,30 +5,26 @@ import (
 	"io/fs"
 
 	"github.com/h5/h5"
+	"github.com/h5/h5/internal/convention"
 )
 
 // members returns the objects of one kind in a group, in the order of their names.
 // A group that does not exist has none.
 func members[T h5.Object](parent *h5.Group, path string, wanted func(name string) bool) (found []T, err error) {
-	g, err := parent.OpenGroup(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	for link, err := range g.Links(h5.ByName) {
-		if err != nil {
-			return nil, err
+	err = convention.EachLink(parent, path, func(g *h5.Group, name string) error {
+		if wanted != nil && !wanted(name) {
+			return nil
 		}
-		if wanted != nil && !wanted(link.Name) {
-			continue
-		}
-		o, err := g.OpenObject(link.Name)
+		o, err := g.OpenObject(name)
 		if member, ok := o.(T); ok && err == nil {
 			found = append(found, member)
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) { // a dangling link is no member
-			return nil, err
+		} else if errors.Is(err, fs.ErrNotExist) { // a dangling link is no member
+			return nil
 		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return found, nil
 }

@@ -23,17 +23,31 @@ func Wrap(pkg, op, file, path string, err error) error {
 
 // LinkNames returns the names in a group, sorted. A group that does not exist has none.
 func LinkNames(parent *h5.Group, path string) (names []string, err error) {
+	err = EachLink(parent, path, func(_ *h5.Group, name string) error {
+		names = append(names, name)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return names, nil
+}
+
+// EachLink calls visit with a group and each of the names that LinkNames gives, until it fails.
+func EachLink(parent *h5.Group, path string, visit func(g *h5.Group, name string) error) error {
 	g, err := parent.OpenGroup(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	for link, err := range g.Links(h5.ByName) {
 		if err != nil {
-			return nil, err
+			return err
 		}
-		names = append(names, link.Name)
+		if err := visit(g, link.Name); err != nil {
+			return err
+		}
 	}
-	return names, nil
+	return nil
 }
