@@ -100,12 +100,11 @@ func (w *worker) readThrough(from source, p *piece, addr int) error {
 		return w.move(p, window, lo)
 	}
 	gap, most := callBytes, cachedWindow
-	if _, cold := from.(disk); cold {
+	far := !w.e.store.Mapped() // probably
+	if _, cold := from.(disk); cold || far {
 		gap = 8 * callBytes
 	}
-	if !w.e.store.Mapped() { // the storage is probably far away
-		gap, most = 8*callBytes, maxWindow
-	} else if w.j.straight() { // no window is needed
+	if far || w.j.straight() { // a straight read needs no window
 		most = maxWindow
 	}
 	return w.eachStretch(p, gap, most, func(s stretch) error {
