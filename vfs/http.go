@@ -108,14 +108,18 @@ func (f *httpFile) Refresh() error {
 	return f.start()
 }
 
-// start learns the file's version and first block in one request.
+// start learns the file's version and first blocks in one request, and waits only for the very first.
 func (f *httpFile) start() error {
-	first, known := make([]byte, httpBlock), version{size: unknownSize}
-	s := spanOf(first, 0)
-	if err := f.fetch(f.ctx, &known, s); err != nil {
-		return pathError("open", f.name, err)
+	blocks := int64(openingBlocks)
+	if old := f.cache.Load(); old != nil && old.version.size > openingBlocks*httpBlock {
+		blocks = 1 // it is known not to be small
 	}
-	f.cache.Store(newBlockCache(known, first[:s.done]))
+	cache, claimed := newBlockCache(blocks)
+	go cache.fill(claimed, func(s *span) error { return f.fetch(f.ctx, &cache.version, s) })
+	if <-claimed[0].ready; claimed[0].err != nil {
+		return pathError("open", f.name, claimed[0].err)
+	}
+	f.cache.Store(cache)
 	return nil
 }
 

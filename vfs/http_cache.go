@@ -6,9 +6,10 @@ import (
 )
 
 const (
-	httpBlock   = 64 << 10
-	cacheBlocks = 1024 // 64 MiB
-	aheadBlocks = 128  // 8 MiB: the most that is fetched on a guess
+	httpBlock     = 64 << 10
+	cacheBlocks   = 1024 // 64 MiB
+	aheadBlocks   = 128  // 8 MiB: the most that is fetched on a guess
+	openingBlocks = 8    // 512 KiB: the first request, which holds all of a small file
 )
 
 // blockCache holds the most recently used blocks of one version of a file. A block is in it from
@@ -29,12 +30,13 @@ type cachedBlock struct {
 	err   error
 }
 
-func newBlockCache(v version, first []byte) *blockCache {
-	c := &blockCache{version: v, blocks: map[int64]*list.Element{}, window: 1}
-	block := c.add(0)
-	block.data = first
-	close(block.ready)
-	return c
+// newBlockCache returns the cache of a version that is yet to be learnt, by filling the first n blocks.
+func newBlockCache(n int64) (c *blockCache, claimed []*cachedBlock) {
+	c = &blockCache{version: version{size: unknownSize}, blocks: map[int64]*list.Element{}, window: 1}
+	for i := range n {
+		claimed = append(claimed, c.add(i))
+	}
+	return c, claimed
 }
 
 func (c *blockCache) add(index int64) *cachedBlock {
@@ -109,7 +111,10 @@ func (c *blockCache) widen(from, to int64) (int64, int64) {
 // fill fetches claimed blocks in one request, which spans any cached ones between them. Each is
 // ready as soon as it has arrived.
 func (c *blockCache) fill(claimed []*cachedBlock, fetch func(*span) error) {
-	start, end := claimed[0].index*httpBlock, min((claimed[len(claimed)-1].index+1)*httpBlock, c.version.size)
+	start, end := claimed[0].index*httpBlock, (claimed[len(claimed)-1].index+1)*httpBlock
+	if c.version.size != unknownSize {
+		end = min(end, c.version.size)
+	}
 	var arriving []byte // the block at hand
 	s := &span{offset: start, length: int(end - start)}
 	finish := func() {
@@ -128,8 +133,8 @@ func (c *blockCache) fill(claimed []*cachedBlock, fetch func(*span) error) {
 		return arriving[done%httpBlock:]
 	}
 	err := fetch(s)
-	if err == nil {
-		arriving = arriving[:(s.length-1)%httpBlock+1]
+	if err == nil && s.done > 0 { // the first request may find the file shorter than s
+		arriving = arriving[:(s.done-1)%httpBlock+1]
 		finish()
 	}
 	c.mu.Lock()

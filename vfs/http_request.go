@@ -24,6 +24,10 @@ type version struct {
 	etag, modified string
 }
 
+func versionOf(header http.Header, size int64) version {
+	return version{size, header.Get("ETag"), header.Get("Last-Modified")}
+}
+
 // matches goes by strong entity tags where both have one, as mirrors may differ in their dates. A
 // weak tag may outlast a change of bytes (RFC 9110, 8.8.1), so then the dates count too.
 func (v version) matches(other version) bool {
@@ -86,7 +90,10 @@ func (f *httpFile) fetch(ctx context.Context, known *version, s *span) error {
 	return nil
 }
 
-// request makes one range request for the rest of s.
+// errNoLength is a first response that leaves the file's length open (RFC 9110, 14.4).
+var errNoLength = errs.Unsupported("the server does not tell the file's length; download the file first")
+
+// request makes one range request for the rest of s. If that does not reveal the version, it asks for that instead.
 func (f *httpFile) request(ctx context.Context, known *version, s *span) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -95,22 +102,18 @@ func (f *httpFile) request(ctx context.Context, known *version, s *span) error {
 	})
 	defer watchdog.Stop()
 
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.url, nil)
+	response, err := f.send(ctx, http.MethodGet, http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", s.next(), s.offset+int64(s.length)-1)}})
 	if err != nil {
-		return networkError(ctx, err)
-	}
-	request.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", s.next(), s.offset+int64(s.length)-1))
-	request.Header.Set("Accept-Encoding", "identity")
-	if f.refreshed.Load() { // a cache on the way may hold the old version (RFC 9111, 5.2.1.4)
-		request.Header.Set("Cache-Control", "no-cache")
-	}
-	response, err := f.fs.client.Do(request)
-	if err != nil {
-		return networkError(ctx, err)
+		return err
 	}
 	defer func() { _ = response.Body.Close() }()
 
 	left, err := accept(response, known, s.next(), int64(s.length-s.done))
+	if errors.Is(err, errNoLength) {
+		_ = response.Body.Close() // the client may have only one connection
+		watchdog.Reset(f.fs.stall)
+		return f.head(ctx, known)
+	}
 	for err == nil && left > 0 {
 		watchdog.Reset(f.fs.stall)
 		room := s.room(s.done)
@@ -120,6 +123,40 @@ func (f *httpFile) request(ctx context.Context, known *version, s *span) error {
 		}
 	}
 	return err
+}
+
+// head learns the version by a HEAD request (RFC 9110, 9.3.2).
+func (f *httpFile) head(ctx context.Context, known *version) error {
+	response, err := f.send(ctx, http.MethodHead, http.Header{})
+	if err != nil {
+		return err
+	}
+	_ = response.Body.Close() // it is empty
+	if response.StatusCode == http.StatusOK && response.ContentLength > 0 {
+		*known = versionOf(response.Header, response.ContentLength)
+		return nil
+	}
+	if passing, ok := errors.AsType[transient](statusError(response)); ok {
+		return passing
+	}
+	return errNoLength
+}
+
+func (f *httpFile) send(ctx context.Context, method string, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, f.url, nil)
+	if err != nil {
+		return nil, networkError(ctx, err)
+	}
+	request.Header = header
+	header.Set("Accept-Encoding", "identity")
+	if f.refreshed.Load() { // a cache on the way may hold the old version (RFC 9111, 5.2.1.4)
+		header.Set("Cache-Control", "no-cache")
+	}
+	response, err := f.fs.client.Do(request)
+	if err != nil {
+		return nil, networkError(ctx, err)
+	}
+	return response, nil
 }
 
 // networkError drops the URL that package http puts in its errors.
@@ -139,10 +176,16 @@ func networkError(ctx context.Context, err error) error {
 // accept checks a response to a request for n bytes at offset, and returns the length of its body.
 func accept(response *http.Response, known *version, offset, n int64) (int, error) {
 	header := response.Header
-	seen := version{etag: header.Get("ETag"), modified: header.Get("Last-Modified")}
+	seen := versionOf(header, 0)
 	sent, length := strings.ToLower(header.Get("Content-Range")), int64(0)
 	switch status := response.StatusCode; {
 	case status == http.StatusPartialContent:
+		if ranged, open := strings.CutSuffix(sent, "/*"); open {
+			if known.size == unknownSize {
+				return 0, errNoLength
+			}
+			sent = fmt.Sprint(ranged, "/", known.size)
+		}
 		var first, last int64
 		_, err := fmt.Sscanf(sent, "bytes %d-%d/%d", &first, &last, &seen.size)
 		length = last - first + 1

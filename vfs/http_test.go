@@ -59,7 +59,7 @@ func answer(status int, body string, header ...string) http.HandlerFunc {
 }
 
 func TestHTTPReadsMatchTheFile(t *testing.T) {
-	for _, size := range []int{0, 1, httpBlock, httpBlock + 1, 3_000_000, 14_000_000} {
+	for _, size := range []int{0, 1, httpBlock, httpBlock + 1, openingBlocks * httpBlock, 3_000_000, 14_000_000} {
 		data := noise(size)
 		s := serve(t, content(data))
 		f := mustOpen(t, HTTP(s.Client()), s.URL, ReadOnly)
@@ -73,7 +73,7 @@ func TestHTTPReadsMatchTheFile(t *testing.T) {
 			})
 		}
 		readers.Wait()
-		if n := s.bytes.Load(); n > int64(2*size+httpBlock) {
+		if n := s.bytes.Load(); n > int64(2*size+openingBlocks*httpBlock) {
 			t.Errorf("fetched %d bytes of %d", n, size)
 		}
 		readsLike(t, f, data, 1, size)
@@ -94,7 +94,7 @@ func TestAHugeFileIsFetchedOnlyWhereItIsRead(t *testing.T) {
 	for i := range int64(20) {
 		check(t, errorOf(f.ReadAt(p, i<<32)))
 	}
-	if n := s.bytes.Load(); n > 20*httpBlock {
+	if n := s.bytes.Load(); n > (19+openingBlocks)*httpBlock {
 		t.Errorf("20 small reads fetched %d bytes", n)
 	}
 	s.requests.Store(0)
@@ -149,7 +149,7 @@ func TestAFileThatChangesIsAnErrorUntilRefresh(t *testing.T) {
 		})
 		f := mustOpen(t, s.storage(), s.URL, ReadOnly)
 		changed.Store(1)
-		wantError(t, sign, errorOf(f.ReadAt(make([]byte, 10), 500_000)), ErrChanged)
+		wantError(t, sign, errorOf(f.ReadAt(make([]byte, 10), 900_000)), ErrChanged)
 		check(t, f.(Refresher).Refresh())
 		size, err := f.Size()
 		check(t, err)
@@ -179,7 +179,7 @@ func TestBadServersGiveClearErrorsWithoutCredentials(t *testing.T) {
 		{status(http.StatusNotFound), fs.ErrNotExist, "404"},
 		{status(http.StatusForbidden), fs.ErrPermission, "403"},
 		{status(http.StatusServiceUnavailable), nil, "503"},
-		{func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(noise(httpBlock + 1)) }, errors.ErrUnsupported, "ignores range"},
+		{func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(noise(openingBlocks*httpBlock + 1)) }, errors.ErrUnsupported, "ignores range"},
 		{func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, nil, "EOF"},
 		{func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, os.ErrDeadlineExceeded, "sent nothing"},
 		{partial("bytes 0-9/10", "abc", true), os.ErrDeadlineExceeded, "sent nothing"},
@@ -190,7 +190,7 @@ func TestBadServersGiveClearErrorsWithoutCredentials(t *testing.T) {
 		{answer(http.StatusRequestedRangeNotSatisfiable, "", "Content-Range", "bytes */9"), nil, "416"},
 		{answer(http.StatusTooManyRequests, "", "Retry-After", "3600"), nil, "pause of 1h"},
 		{answer(http.StatusServiceUnavailable, "", "Date", "Sun, 06 Nov 1994 08:00:00 GMT", "Retry-After", "Sun, 06 Nov 1994 10:00:00 GMT"), nil, "pause of 2h"},
-		{partial("bytes 0-2/*", "abc", false), nil, "sent the range"},
+		{partial("bytes 0-2/*", "abc", false), errors.ErrUnsupported, "length"},
 	} {
 		s := serve(t, c.handler)
 		storage := s.storage()
@@ -206,7 +206,7 @@ func TestBadServersGiveClearErrorsWithoutCredentials(t *testing.T) {
 }
 
 func TestPassingFailuresAndShortRangesAreRiddenOut(t *testing.T) {
-	data := noise(300_000)
+	data := noise(900_000)
 	var calls atomic.Int64
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if calls.Add(1)%5 == 1 {
@@ -219,6 +219,32 @@ func TestPassingFailuresAndShortRangesAreRiddenOut(t *testing.T) {
 		content(data)(w, r)
 	})
 	readsLike(t, mustOpen(t, s.storage(), s.URL, ReadOnly), data, 0, len(data))
+}
+
+func TestASmallFileTakesOneRequest(t *testing.T) {
+	data := noise(400_000)
+	s := serve(t, content(data))
+	readsLike(t, mustOpen(t, s.storage(), s.URL, ReadOnly), data, 0, len(data))
+	if n := s.requests.Load(); n != 1 {
+		t.Errorf("it took %d requests", n)
+	}
+}
+
+func TestALengthThatRangesLeaveOpenIsAskedFor(t *testing.T) {
+	for _, size := range []int{10, 3_000_000} {
+		data := noise(size)
+		s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			var first, last int
+			if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last); err != nil {
+				content(data)(w, r)
+				return
+			}
+			last = min(last, size-1)
+			answer(http.StatusPartialContent, string(data[first:last+1]), "Content-Range", fmt.Sprintf("bytes %d-%d/*", first, last))(w, r)
+		})
+		s.Client().Transport.(*http.Transport).MaxConnsPerHost = 1
+		readsLike(t, mustOpen(t, s.storage(), s.URL, ReadOnly), data, 1, size)
+	}
 }
 
 func TestASmallFileMayComeWhole(t *testing.T) {
@@ -239,7 +265,7 @@ func TestARetryWaitsAsLongAsTheServerAsks(t *testing.T) {
 }
 
 func TestRefreshGetsPastACacheOnTheWay(t *testing.T) {
-	old, current := noise(10), noise(300_000)
+	old, current := noise(10), noise(900_000)
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Cache-Control") == "no-cache" {
 			content(current)(w, r)
@@ -253,7 +279,7 @@ func TestRefreshGetsPastACacheOnTheWay(t *testing.T) {
 }
 
 func TestARedirectKeepsTheRangeAndDropsTheCredentials(t *testing.T) {
-	data := noise(300_000)
+	data := noise(900_000)
 	mirror := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if text := fmt.Sprint(r.Header); strings.Contains(text, "secret") {
 			t.Errorf("the mirror was sent %s", text)
@@ -265,18 +291,15 @@ func TestARedirectKeepsTheRangeAndDropsTheCredentials(t *testing.T) {
 }
 
 func TestAReadDoesNotWaitForWhatIsFetchedAhead(t *testing.T) {
-	data := noise(8 * httpBlock)
+	data := noise(4 * openingBlocks * httpBlock)
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		var first, last int
-		if _, _ = fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last); first == 0 {
-			content(data)(w, r)
-			return
-		}
+		_, _ = fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last)
 		answer(http.StatusPartialContent, string(data[first:][:httpBlock]), "Content-Range", fmt.Sprintf("bytes %d-%d/%d", first, last, len(data)))(w, r)
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	})
 	f := mustOpen(t, s.storage(), s.URL, ReadOnly)
-	readsLike(t, f, data, httpBlock, 100)
+	readsLike(t, f, data, openingBlocks*httpBlock, 100)
 	check(t, f.Close())
 }
