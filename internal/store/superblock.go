@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 
@@ -64,19 +65,75 @@ func (s *Store) useSuperblock(head []byte) error {
 	const swmrWrite = 4 // such a writer records the end before the file reaches it
 	super, err := format.DecodeSuperblock(head)
 	if err != nil {
+		if spansAddresses(head) {
+			return errMulti
+		}
 		return err
 	}
 	s.super = super
 	if err := s.measure(); err != nil {
 		return err
 	}
-	if size := int(s.size.Load()); size < s.endAddress() && super.Flags&swmrWrite == 0 && !s.opts.Truncated {
-		if super.DriverInfo != format.Undefined {
-			return errs.Unsupported("it belongs to a set of files; join them with h5repart")
-		}
-		return errs.Corrupt("truncated: %d bytes of %d are there", s.base+size, s.base+s.endAddress())
+	if s.opts.Truncated {
+		return nil
 	}
-	return nil
+	size := int(s.size.Load())
+	short := size < s.endAddress() && super.Flags&swmrWrite == 0
+	driver, err := s.driverInfo(size)
+	switch {
+	case err != nil:
+		return err
+	case bytes.Contains(driver, []byte(multiDriver)):
+		return errMulti
+	case !short: // a family may have one member
+		return nil
+	case bytes.Contains(driver, []byte(familyDriver)):
+		return errFamily
+	case super.DriverInfo != format.Undefined:
+		return errs.Unsupported("it belongs to a set of files; join them with libhdf5's h5repack")
+	}
+	return errs.Corrupt("truncated: %d bytes of %d are there", s.base+size, s.base+s.endAddress())
+}
+
+// How libhdf5's drivers identify themselves (II.B, IV.A.2.u). A zero comes first in both places.
+const familyDriver, multiDriver = "\x00NCSAfami", "\x00NCSAmult"
+
+var (
+	errFamily = errs.Unsupported("it is the first of a family of files; " +
+		"join them with libhdf5's h5repack, giving their name with %%d for the number")
+	errMulti = errs.Unsupported("it is one of the files of libhdf5's split or multi driver; " +
+		"join them with libhdf5's h5repack, giving their name without the ending such as -m.h5 or -s.h5")
+)
+
+// driverInfo returns the bytes that would name the file's driver: the start of the driver information
+// block, or of the superblock extension, which libhdf5 puts just before the root group.
+func (s *Store) driverInfo(size int) ([]byte, error) {
+	at, n := s.super.DriverInfo, 16
+	if s.super.Version >= 2 {
+		at, n = s.super.Extension, min(s.super.Root-s.super.Extension, 2*SectorSize)
+	}
+	if at == format.Undefined || at >= size || n <= 0 {
+		return nil, nil
+	}
+	b := make([]byte, min(n, size-at))
+	if n, err := s.file.ReadAt(b, int64(s.base+at)); n < len(b) && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return b, nil
+}
+
+// spansAddresses recognises a superblock that does not decode because the multi driver has shared all
+// 2^64 addresses out among its files. From version 2 on, only the root's address tells of that.
+func spansAddresses(head []byte) bool {
+	const versionAt, rootEnd, size = 8, 44, 48 // with addresses of 8 bytes
+	switch {
+	case len(head) < size:
+		return false
+	case head[versionAt] < 2:
+		return bytes.Contains(head, []byte(multiDriver))
+	}
+	root := int64(binary.LittleEndian.Uint64(head[rootEnd-8:]))
+	return head[versionAt] <= 3 && format.Verify(head[:size]) && root < -1
 }
 
 // Refresh lets a reader see what a writer has committed since.
