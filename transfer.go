@@ -29,7 +29,7 @@ func (d *Dataset) move(write bool, buf any, opts []TransferOption) error {
 		return errNoHandle
 	}
 	var r transfer.Request
-	c := transfer.Call{Write: write, Names: d.path, Objects: uint64(d.addr)}
+	c := transfer.Call{Write: write, Names: d.path, Objects: uint64(d.ref.Addr())}
 	applyOptions(&r, &c, opts)
 	r.Buffer, c.Err = bufferOf(buf, d.Type())
 	return d.run(&r, &c)
@@ -66,6 +66,18 @@ func (f *file) leave(c *transfer.Call, exclusive bool, start time.Time) {
 		f.gate.Unlock()
 	} else {
 		f.gate.RUnlock()
+	}
+	if c.Write && f.engine.Littered() {
+		f.sweep()
+	}
+}
+
+// sweep wins back the space of values that were overwritten since the last Flush.
+func (f *file) sweep() {
+	f.gate.Lock()
+	defer f.gate.Unlock()
+	if f.usable() == nil && f.engine.Littered() { // unless another goroutine was first
+		f.engine.Sweep()
 	}
 }
 
@@ -106,6 +118,9 @@ func (d *Dataset) run(r *transfer.Request, c *transfer.Call) error {
 	default:
 		err = state.Read(r)
 	}
+	if c.Write {
+		state.Wrote(r)
+	}
 	return f.wrap(verb(c.Write), d.path, err)
 }
 
@@ -115,7 +130,7 @@ func Read[T any](d *Dataset, opts ...TransferOption) ([]T, error) {
 		return nil, errNoHandle
 	}
 	var r transfer.Request
-	c := transfer.Call{Names: d.path, Objects: uint64(d.addr)}
+	c := transfer.Call{Names: d.path, Objects: uint64(d.ref.Addr())}
 	applyOptions(&r, &c, opts)
 	each := spread(transfer.Buffer{Len: 1, Elem: reflect.TypeFor[T]()}, d.Type())
 	var n int
@@ -159,7 +174,7 @@ func (d *Dataset) Append(buf any, opts ...TransferOption) (start int, err error)
 	}
 	f := d.file
 	var r transfer.Request
-	c := transfer.Call{Write: true, Names: d.path, Objects: uint64(d.addr)}
+	c := transfer.Call{Write: true, Names: d.path, Objects: uint64(d.ref.Addr())}
 	applyOptions(&r, &c, opts)
 	r.Buffer, c.Err = bufferOf(buf, d.Type())
 	exclusive, began := f.enter(&c, true)
@@ -167,6 +182,7 @@ func (d *Dataset) Append(buf any, opts ...TransferOption) (start int, err error)
 	state := d.stateFor(&c)
 	if err = c.Err; !f.apart() {
 		start, err = f.engine.Append(state, &r, &c)
+		state.Appended(start)
 	}
 	return start, f.wrap("append to", d.path, f.heard(err))
 }
@@ -174,7 +190,7 @@ func (d *Dataset) Append(buf any, opts ...TransferOption) (start int, err error)
 // writeOnce writes a value that every rank holds, each rank a share of its rows.
 func (d *Dataset) writeOnce(a array) error {
 	r := transfer.Request{Buffer: a.buffer}
-	c := transfer.Call{Write: true, Names: d.path, Objects: uint64(d.addr)}
+	c := transfer.Call{Write: true, Names: d.path, Objects: uint64(d.ref.Addr())}
 	if ranks := d.file.comm; ranks.Size() > 1 {
 		shape := a.space.Dims
 		sel := space.None()
@@ -233,7 +249,7 @@ func (f *File) moveAll(write bool, transfers []Transfer, opts []TransferOption) 
 			continue
 		}
 		names[i], item.Request, item.Dataset = d.path, common, d.stateFor(&c)
-		c.Objects = digestInts(c.Objects, []int{d.addr})
+		c.Objects = digestInts(c.Objects, []int{d.ref.Addr()})
 		applyOptions(&item.Request, new(transfer.Call), t.Options)
 		var err error
 		if item.Request.Buffer, err = bufferOf(t.Buffer, d.Type()); err != nil {
@@ -244,6 +260,9 @@ func (f *File) moveAll(write bool, transfers []Transfer, opts []TransferOption) 
 	err := c.Err
 	if !f.file.apart() {
 		err = f.file.heard(f.file.engine.Collective(&c))
+	}
+	for i := 0; write && i < len(c.Items); i++ {
+		c.Items[i].Dataset.Wrote(&c.Items[i].Request)
 	}
 	return f.file.wrap(verb(write), c.Names, err)
 }

@@ -2,12 +2,10 @@ package heap
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"math/bits"
 	"slices"
 
-	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/store"
 )
 
@@ -86,8 +84,8 @@ func (o *Objects) Subtract(other *Objects) {
 	}
 }
 
-// counts returns how many of the objects each collection holds.
-func (o *Objects) counts() map[int]int {
+// Counts returns how many of the objects each collection holds.
+func (o *Objects) Counts() map[int]int {
 	counts := map[int]int{}
 	for at, word := range o.words {
 		if *word != 0 {
@@ -99,7 +97,7 @@ func (o *Objects) counts() map[int]int {
 
 // Span returns the size of the collections that hold the objects.
 func (r *GlobalReader) Span(objects *Objects) (bytes int, err error) {
-	for addr := range objects.counts() {
+	for addr := range objects.Counts() {
 		c, err := r.open(addr)
 		if err != nil {
 			return 0, err
@@ -110,9 +108,9 @@ func (r *GlobalReader) Span(objects *Objects) (bytes int, err error) {
 }
 
 // Bury gives up objects that nothing points at after the commit under way, and tells free of each
-// collection that this leaves with none. A damaged collection is left alone.
+// collection that this leaves with none. A collection that is damaged or cannot be read is left alone.
 func (r *GlobalReader) Bury(dead *Objects, free func(addr, size int)) error {
-	counts, marked := dead.counts(), 0
+	counts, marked := dead.Counts(), 0
 	var dying []int // positions in the collection
 	for _, addr := range slices.Sorted(maps.Keys(counts)) {
 		c, err := r.open(addr)
@@ -128,9 +126,7 @@ func (r *GlobalReader) Bury(dead *Objects, free func(addr, size int)) error {
 			})
 		}
 		switch {
-		case errors.Is(err, errs.ErrCorrupt), err == nil && len(dying) != count:
-		case err != nil:
-			return err
+		case err != nil || len(dying) != count:
 		case !lives:
 			free(addr, c.size)
 		case marked < mostMarked:

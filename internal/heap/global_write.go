@@ -16,6 +16,9 @@ func withMarks(size int) int { return size + markOf(min(size, largestShared)/glo
 
 // GlobalWriter packs objects into global heap collections (specification III.E), for one goroutine.
 type GlobalWriter struct {
+	// Closed, if not nil, is told of each collection just before it is emitted.
+	Closed func(addr, size, objects int)
+
 	alloc func(size int) int
 	emit  func(addr int, collection []byte)
 
@@ -56,7 +59,7 @@ func (w *GlobalWriter) Put(data []byte) (addr, index int) {
 }
 
 func (w *GlobalWriter) putAlone(data []byte, size int) (addr, index int) {
-	own := GlobalWriter{alloc: w.alloc, emit: w.emit}
+	own := GlobalWriter{Closed: w.Closed, alloc: w.alloc, emit: w.emit}
 	own.start(size)
 	defer own.Flush()
 	return own.Put(data)
@@ -92,7 +95,9 @@ func (w *GlobalWriter) Flush() {
 	if len(free) >= globalHeader {
 		binary.LittleEndian.PutUint64(free[8:], uint64(len(free)))
 	}
-	w.open, w.used = nil, 0
+	if w.open, w.used = nil, 0; w.Closed != nil {
+		w.Closed(w.addr, len(done), w.count)
+	}
 	w.emit(w.addr, done)
 }
 

@@ -40,7 +40,7 @@ func (g *Graph) Commit() error {
 		var err error
 		switch {
 		case n.dead:
-			err = c.bury(n)
+			c.bury(n)
 		case n.fresh:
 			err = c.create(n)
 		default:
@@ -60,17 +60,12 @@ func (g *Graph) Commit() error {
 	return g.store.Err()
 }
 
-// free frees what visit lists, or nothing if the structure turns out to be damaged.
-func (c *commit) free(visit func(store.Visit) error) error {
+// free frees what visit lists, or nothing if the structure is damaged or cannot be read.
+func (c *commit) free(visit func(store.Visit) error) {
 	before := len(c.freed)
-	err := visit(func(_ string, addr, size int) { c.freed = append(c.freed, extent{addr, size}) })
-	if err != nil {
+	if visit(func(_ string, addr, size int) { c.freed = append(c.freed, extent{addr, size}) }) != nil {
 		c.freed = c.freed[:before]
 	}
-	if storageFailed(err) {
-		return err
-	}
-	return nil
 }
 
 func (c *commit) create(n *Node) error {
@@ -198,9 +193,7 @@ func (c *commit) storeTable(t *table, compactOnly bool) (format.LinkInfo, []entr
 	}
 	// A symbol table is left alone: entries in other groups may cache its addresses.
 	if d != nil {
-		if err := c.free(d.visit); err != nil {
-			return noStorage, nil, err
-		}
+		c.free(d.visit)
 	}
 	size, live := 0, withoutRemoved(t.entries)
 	for i := range live {

@@ -76,14 +76,14 @@ func heapIDs(reader *heap.GlobalReader, t dtype.Type, data []byte) (ids []heapID
 	return ids, nil
 }
 
-// droppedIDs lists the heap objects that the dropped values leave without an owner.
-func (g *Graph) droppedIDs(reader *heap.GlobalReader) (all []heapID, err error) {
+// droppedIDs lists the heap objects that the dropped values leave without an owner. Those that a
+// failure to read leaves in doubt are leaked.
+func (g *Graph) droppedIDs(reader *heap.GlobalReader) (all []heapID) {
 	var doubtful [][]heapID
 	for _, v := range g.dropped {
 		ids, err := heapIDs(reader, v.t, v.data)
 		switch {
 		case err != nil:
-			return nil, err
 		case v.doubtful && !g.census.soleOwner(ids):
 			doubtful = append(doubtful, ids)
 		default:
@@ -91,28 +91,24 @@ func (g *Graph) droppedIDs(reader *heap.GlobalReader) (all []heapID, err error) 
 		}
 	}
 	g.census.doubted += len(doubtful)
-	if err := g.census.take(g); err != nil {
-		return nil, err
+	if g.census.take(g) != nil {
+		return all
 	}
 	for _, ids := range doubtful {
 		if g.census.soleOwner(ids) {
 			all = append(all, ids...)
 		}
 	}
-	return all, nil
+	return all
 }
 
 // DropValues has the coming commit give up the heap objects that find puts in a set: those of a
-// dataset's elements. If find meets damage, they are leaked. Only the committer calls it.
-func (g *Graph) DropValues(find func(dead *heap.Objects) error) error {
+// dataset's elements. If find fails, they are leaked. Only the committer calls it.
+func (g *Graph) DropValues(find func(dead *heap.Objects) error) {
 	var dead heap.Objects
-	err := find(&dead)
-	if err == nil {
+	if find(&dead) == nil {
 		g.deadValues.Add(&dead)
-	} else if storageFailed(err) {
-		return err
 	}
-	return nil
 }
 
 // freeValues gives up the heap objects of the dropped values.
@@ -122,11 +118,7 @@ func (c *commit) freeValues() error {
 		return nil
 	}
 	reader := heap.NewGlobalReader(c.store)
-	ids, err := c.g.droppedIDs(reader)
-	if err != nil {
-		return err
-	}
-	for _, id := range ids {
+	for _, id := range c.g.droppedIDs(reader) {
 		dead.Set(id.addr, id.index, true)
 	}
 	return reader.Bury(dead, func(addr, size int) { c.freed = append(c.freed, extent{addr, size}) })

@@ -100,14 +100,13 @@ func (g *Graph) visitSharedIndex(index sharedIndex, fn store.Visit) error {
 
 // bury frees what a dead object had, as far as its extent is certain. Symbol tables and version 1
 // chunk trees stay, since the sizes of their nodes are not stored with them.
-func (c *commit) bury(n *Node) error {
+func (c *commit) bury(n *Node) {
 	if n.kind == KindDatatype && n.disk.old { // early writers did not always count its users
-		return nil
+		return
 	}
-	if err := c.free(func(fn store.Visit) error { return n.visit(fn, false) }); err != nil || n.kind != KindDataset {
-		return err
+	if c.free(func(fn store.Visit) error { return n.visit(fn, false) }); n.kind == KindDataset {
+		c.free(n.visitElements)
 	}
-	return c.free(func(fn store.Visit) error { return n.visitElements(fn) })
 }
 
 func (n *Node) visitElements(fn store.Visit) error {

@@ -29,7 +29,8 @@ type heaps struct {
 	// private takes the writes of one rank among several.
 	private *logHeap
 
-	pasts map[int]*past // by header address, of the datasets changed since the last commit
+	litter litter
+	pasts  map[int]*past // by header address, of the datasets changed since the last commit
 	// census is filled by an audit, whose Engine shares it with the one that writes.
 	census *census
 }
@@ -40,8 +41,14 @@ func (h *heaps) init(s *store.Store, private *logHeap) {
 }
 
 func (h *heaps) reset() {
-	h.readers = &sync.Pool{New: func() any { return heap.NewMappedGlobalReader(h.store) }}
+	h.forgetReads()
+	h.litter.clear()
 	h.shared, h.held, h.pasts = nil, nil, nil
+}
+
+// forgetReads follows the freeing of collections, whose space may be reused.
+func (h *heaps) forgetReads() {
+	h.readers = &sync.Pool{New: func() any { return heap.NewMappedGlobalReader(h.store) }}
 }
 
 func (h *heaps) hold(addr int, collection []byte) {
@@ -60,11 +67,14 @@ func (h *heaps) put(data []byte, alike bool) (addr, index int) {
 		return h.private.put(data)
 	case h.shared != nil:
 	case alone:
-		h.shared = heap.NewGlobalWriter(h.store.Alloc, h.store.Write)
+		h.shared = h.litter.writer(h.store, h.store.Write)
 	default:
 		h.shared = heap.NewGlobalWriter(h.store.Alloc, h.hold)
 	}
-	return h.shared.Put(data)
+	if addr, index = h.shared.Put(data); alike && alone {
+		h.litter.inHeaders.Set(addr, index, true)
+	}
+	return addr, index
 }
 
 // pending returns an object whose collection is not in the file yet.
@@ -140,7 +150,7 @@ func (v *heapView) Put(data []byte) (addr, index int, err error) {
 		addr, index = v.heaps.put(data, v.alike)
 		return addr, index, s.Err()
 	case v.writer == nil:
-		v.writer = heap.NewGlobalWriter(s.Alloc, func(addr int, collection []byte) {
+		v.writer = v.heaps.litter.writer(s, func(addr int, collection []byte) {
 			s.Write(addr, collection)
 			v.writer.Recycle(collection)
 		})

@@ -20,11 +20,15 @@ import (
 // this writer stores, only the fill value is. Inherited elements may share by design or by damage,
 // so they free nothing before an audit has followed every heap ID of the file.
 
-// past is a dataset as it was at the last commit.
+// past is what has happened to a dataset since the last commit.
 type past struct {
-	*Dataset
+	was    *Dataset // nil if it had no values to lose
+	now    *Dataset // may be stale, but nothing has changed since
+	litter *litter
+
 	mu       sync.Mutex
-	replaced map[int]bool // the keys of its chunks that the index no longer holds
+	replaced map[string]bool // the tiles of the chunks that were stored or deleted, packed
+	rows     int             // one past the last that was written
 }
 
 // census is the heap objects that an audit has met.
@@ -55,19 +59,22 @@ func (m mourner) set(d *Dataset, elements []byte, dead bool) error {
 }
 
 // remember, under the Engine's mutex, returns the past of a dataset that is about to change, or nil
-// if that has no values to lose.
+// if its elements have nothing in the heap or this is not the committer.
 func (e *Engine) remember(d *Dataset) *past {
-	if !d.hasHeap || e.comm.Rank() != 0 || !object.OwnsHeap(d.desc.Type) {
+	if !d.hasHeap || e.comm.Rank() != 0 {
 		return nil
 	}
-	p, known := e.heaps.pasts[d.addr]
-	if known {
+	p := e.heaps.pasts[d.addr]
+	if p != nil {
+		p.now = d
 		return p
 	}
+	p = &past{now: d, litter: &e.heaps.litter}
 	l := &d.desc.Layout
-	if l.Class == format.Compact || l.Class != format.Virtual && l.Addr != format.Undefined && !e.store.Fresh(l.Addr) {
-		if old, err := e.described(d.addr, d.desc); err == nil { // as it did for d
-			p = &past{Dataset: old, replaced: map[int]bool{}}
+	stored := l.Class == format.Compact || l.Class != format.Virtual && l.Addr != format.Undefined && !e.store.Fresh(l.Addr)
+	if stored && object.OwnsHeap(d.desc.Type) {
+		if was, err := e.described(d.addr, d.desc); err == nil { // as it did for d
+			p.was = was
 		}
 	}
 	if e.heaps.pasts == nil {
@@ -77,26 +84,52 @@ func (e *Engine) remember(d *Dataset) *past {
 	return p
 }
 
-// replace notes that a chunk is being replaced or deleted. p may be nil.
+// replace notes that a chunk is being stored or deleted. p may be nil.
 func (p *past) replace(tile []int) {
-	if p != nil && p.within(tile) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.replaced[p.key(tile)] = true
+	if p == nil {
+		return
 	}
+	key := string(appendInts(nil, tile...))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.replaced[key] { // this is how a Resize that cuts off unpublished values shows
+		p.litter.suspected.Store(true)
+	} else if p.replaced == nil {
+		p.replaced = map[string]bool{}
+	}
+	p.replaced[key] = true
+}
+
+// eachChangedTile calls fn with the tiles of d, which is p.was or p.now, that may differ between them.
+func (p *past) eachChangedTile(d *Dataset, fn func(tile []int) error) error {
+	if !d.chunked() {
+		return d.eachStoredTile(fn)
+	}
+	tile := make([]int, len(d.tile))
+	for _, key := range slices.Sorted(maps.Keys(p.replaced)) {
+		in := wire{[]byte(key)}
+		for i := range tile {
+			tile[i] = in.int()
+		}
+		if err := fn(tile); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // freeValues, on the committer, gives up the heap objects of the elements that have been overwritten,
 // cut off or removed. Those of a dataset that cannot be read, or trusted, are leaked.
 func (e *Engine) freeValues(removed map[int]*object.Dataset) error {
+	e.graph.DropValues(e.sweep)
 	var losers []int
 	for addr, p := range e.heaps.pasts {
-		if p != nil {
+		if p.was != nil && removed[addr] == nil {
 			losers = append(losers, addr)
 		}
 	}
 	for addr, desc := range removed {
-		if desc != nil && object.OwnsHeap(desc.Type) && e.heaps.pasts[addr] == nil {
+		if desc != nil && object.OwnsHeap(desc.Type) {
 			losers = append(losers, addr)
 		}
 	}
@@ -110,10 +143,7 @@ func (e *Engine) freeValues(removed map[int]*object.Dataset) error {
 	defer w.done(nil)
 	reader := heap.NewGlobalReader(e.store)
 	for _, addr := range slices.Sorted(slices.Values(losers)) {
-		err := e.graph.DropValues(func(dead *heap.Objects) error { return mourner{w, reader, dead}.find(addr, removed[addr]) })
-		if err != nil {
-			return err
-		}
+		e.graph.DropValues(func(dead *heap.Objects) error { return mourner{w, reader, dead}.find(addr, removed[addr]) })
 	}
 	return nil
 }
@@ -130,7 +160,7 @@ func (m mourner) find(addr int, desc *object.Dataset) (err error) {
 	if err == nil {
 		err = d.checkStorage()
 	}
-	if p := m.e.heaps.pasts[addr]; err == nil && p != nil {
+	if p := m.e.heaps.pasts[addr]; err == nil && p != nil && p.was != nil {
 		err = m.compare(p, d)
 	}
 	if err == nil && desc != nil {
@@ -168,8 +198,8 @@ func (m mourner) spareShared() error {
 
 // compare finds the values that a dataset had, and d has not.
 func (m mourner) compare(p *past, d *Dataset) error {
-	compare := func(tile []int) error {
-		was, err := m.storedElements(p.Dataset, tile)
+	return p.eachChangedTile(p.was, func(tile []int) error {
+		was, err := m.storedElements(p.was, tile)
 		if err != nil || was == nil {
 			return err
 		}
@@ -183,16 +213,7 @@ func (m mourner) compare(p *past, d *Dataset) error {
 			return err
 		}
 		return m.set(d, is, false)
-	}
-	if !p.chunked() {
-		return p.eachStoredTile(compare)
-	}
-	for _, key := range slices.Sorted(maps.Keys(p.replaced)) {
-		if err := compare(p.tileAt(key)); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 // eachStoredTile calls fn with the tiles that have a place in this file.
