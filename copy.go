@@ -113,7 +113,7 @@ func (g *Group) Copy(source Object, path string, opts ...CopyOption) error {
 		if err != nil {
 			return err
 		}
-		if c.digest = uint64(from.addr); into.node != nil {
+		if c.digest = uint64(from.ref.Addr()); into.node != nil {
 			c.on = into.node.Addr()
 		} else {
 			c.on = v.identity()

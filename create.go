@@ -195,7 +195,7 @@ func (f *file) describe(c *change, o *datasetOptions) (*object.Dataset, error) {
 		if _, err := t.ref.Node(); err != nil {
 			return nil, errorAbout(t.path, err)
 		}
-		desc.TypeAddr = t.addr
+		desc.TypeAddr = t.ref.Addr()
 	}
 	if o.Virtual {
 		c.digest = digestInts(c.digest, []int{int(f.engine.StoreMappings(&desc.Layout, o.Mappings))})

@@ -15,19 +15,18 @@ import (
 type handle struct {
 	file *file
 	ref  object.Ref
-	addr int
 	path string
 }
 
 var errRootKind = errs.Corrupt("the root object is not a group")
 
 func (f *file) handle(node *object.Node, path string) handle {
-	return handle{file: f, ref: node.Ref(), addr: node.Addr(), path: path}
+	return handle{file: f, ref: node.Ref(), path: path}
 }
 
 func (h *handle) Path() string { return h.path }
 
-func (h *handle) Ref() dtype.Ref { return dtype.Ref{Addr: h.addr} }
+func (h *handle) Ref() dtype.Ref { return dtype.Ref{Addr: h.ref.Addr()} }
 
 func (h *handle) File() *File { return &File{h.shared().root} }
 
@@ -124,7 +123,7 @@ func (h *handle) edit(c *change, fn func(*object.Node) error) error {
 		defer f.edits.Unlock()
 	}
 	if !c.below {
-		c.on = h.addr
+		c.on = h.ref.Addr()
 	}
 	node, err := h.node()
 	if err == nil && !f.store.Writable() {

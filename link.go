@@ -135,11 +135,11 @@ func (g *Group) LinkObject(target Object, path string) error {
 		if h == nil || h.file != g.file {
 			return errs.Invalid("a hard link's target must be an object of the same file")
 		}
-		c.digest = uint64(h.addr)
+		c.digest = uint64(h.ref.Addr())
 		if _, err := h.ref.Node(); err != nil {
 			return err
 		}
-		return v.fill(format.Link{Addr: h.addr})
+		return v.fill(format.Link{Addr: h.ref.Addr()})
 	})
 }
 

@@ -103,7 +103,7 @@ type attachment struct {
 }
 
 func (d *Dataset) attachment(op string, axis int, scale *Dataset) (a attachment, err error) {
-	if scale == nil || scale.file != d.file || scale.addr == d.addr {
+	if scale == nil || scale.file != d.file || scale.ref.Addr() == d.ref.Addr() {
 		return a, d.file.wrap(op, d.path, errs.Invalid("the scale must be another dataset of the same file"))
 	}
 	if a.scales, err = perAxis[[]dtype.Ref](d, op, scalesAttr, axis); err == nil {
@@ -209,7 +209,7 @@ func (h *handle) nameNear(path string) {
 			continue
 		}
 		for link := range group.Links(ByName) {
-			if link.Ref.Addr == h.addr {
+			if link.Ref.Addr == h.ref.Addr() {
 				h.path = join(path, link.Name)
 				return
 			}

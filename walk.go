@@ -16,7 +16,7 @@ func (g *Group) Walk() iter.Seq2[Object, error] {
 			return
 		}
 		w := &walker{file: g.file, entering: g}
-		w.seen.Add(g.addr)
+		w.seen.Add(g.ref.Addr())
 		// Where the loop's body cannot change the file, another goroutine takes over a long walk.
 		for n := 0; n < walkBatch || g.file.store.Writable(); n++ {
 			var one [1]visit

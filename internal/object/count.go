@@ -81,7 +81,7 @@ func (g *Graph) kill(first *Node) (failure error) {
 		doomed = doomed[:len(doomed)-1]
 		held, err := n.held()
 		failure = cmp.Or(failure, err)
-		g.noteRemoval(n.addr)
+		n.noteRemoval()
 		n.dead = true
 		n.stale.Store(true)
 		if n.kind == KindDataset {

@@ -38,7 +38,6 @@ type Graph struct {
 	dirty    []*Node                      // in the order of their first edit
 	dead     []*Node                      // datasets that Removed has yet to report
 	removals int                          // objects that have died so far
-	ledger   *ledger                      // of the latest removals
 	bytes    [KindDatatype + 1]slab[byte] // by the kind of their owner, since datasets may be forgotten sooner
 	messages slab[message]
 	entries  slab[entry]
@@ -61,14 +60,15 @@ type Graph struct {
 	lastSize   atomic.Int32 // of a header read
 	carried    []*dense     // what was applied before the last Reset
 
-	shared sharedHeaps
+	ledgers ledgers
+	shared  sharedHeaps
 }
 
 type extent struct{ addr, size int }
 
 // NewGraph returns the objects of s.
 func NewGraph(s *store.Store) *Graph {
-	g := &Graph{store: s, sizes: s.Sizes(), readOnly: !s.Writable(), nodes: map[int]*Node{}, cacheLimit: cacheBytes, ledger: new(ledger)}
+	g := &Graph{store: s, sizes: s.Sizes(), readOnly: !s.Writable(), nodes: map[int]*Node{}, cacheLimit: cacheBytes}
 	if g.census.inherited = s.Size(); s.Mapped() {
 		g.cacheLimit = mappedCacheBytes
 	}

@@ -47,7 +47,7 @@ type Node struct {
 	g       *Graph
 	addr    int
 	born    int     // g.removals when the node was made
-	ledger  *ledger // the last one then
+	ledger  *ledger // nil in a read-only file
 	dataset atomic.Pointer[Dataset]
 	resets  uint32      // g.resets when the node was made
 	stale   atomic.Bool // evicted, written early or dead
@@ -85,7 +85,7 @@ func (n *Node) Kind() Kind { return n.kind }
 
 // Ref returns a reference to the object.
 func (n *Node) Ref() Ref {
-	return Ref{g: n.g, addr: n.addr, born: n.born, since: unsafe.Pointer(n.ledger), node: unsafe.Pointer(n)}
+	return Ref{g: n.g, addr: n.addr, born: n.born, ledger: n.ledger, node: unsafe.Pointer(n)}
 }
 
 func (n *Node) use() {
@@ -238,7 +238,7 @@ var unwritten = header{framing: framing{flags: headerTracksOrder}}
 // newNode needs the graph to itself.
 func (g *Graph) newNode(kind Kind, messages int) *Node {
 	n := &Node{g: g, addr: g.store.AllocAnchor(), born: g.removals, resets: g.resets.Load(), kind: kind, fresh: true, edited: true, disk: &unwritten}
-	n.ledger = g.ledger
+	n.ledger = g.ledgerFor(n.addr)
 	if kind == KindDataset {
 		n.messages, n.attrs = g.early.spare()
 	}

@@ -10,7 +10,7 @@ import (
 type Ref struct {
 	g          *Graph
 	addr, born int
-	since      unsafe.Pointer // *ledger
+	ledger     *ledger
 	node       unsafe.Pointer // *Node; not an atomic.Pointer, so that a Ref can be copied
 }
 
@@ -18,7 +18,7 @@ type Ref struct {
 func (g *Graph) Ref(addr int) Ref {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return Ref{g: g, addr: addr, born: g.removals, since: unsafe.Pointer(g.ledgerFor(addr))}
+	return Ref{g: g, addr: addr, born: g.removals, ledger: g.ledgerFor(addr)}
 }
 
 // Addr returns the address of the object's header.
@@ -35,10 +35,7 @@ func (r *Ref) Node() (*Node, error) {
 func (r *Ref) reload() (*Node, error) {
 	r.g.mu.RLock()
 	defer r.g.mu.RUnlock()
-	n, err := r.g.current(r.addr, r.born, (*ledger)(atomic.LoadPointer(&r.since)))
-	if err == nil {
-		atomic.StorePointer(&r.since, unsafe.Pointer(r.g.ledgerFor(r.addr)))
-	}
+	n, err := r.g.current(r.addr, r.born, r.ledger)
 	atomic.StorePointer(&r.node, unsafe.Pointer(n))
 	return n, err
 }
