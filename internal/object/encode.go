@@ -67,12 +67,23 @@ func (f framing) fill(b []byte, length int) []byte {
 	return append(b, make([]byte, length-len(b))...)
 }
 
+// roomy adds a null message to those of a block that a continuation message could not replace.
+// libhdf5 damages such a block when it extends the header.
+func (f framing) roomy(messages []message) []message {
+	lack := f.overhead() + continuationSize
+	for i := 0; i < len(messages) && lack > 0; i++ {
+		size := len(messages[i].data)
+		lack -= f.overhead() + size + f.padding(size)
+	}
+	if lack <= 0 {
+		return messages
+	}
+	return append(slices.Clip(messages), message{data: make([]byte, max(lack-f.overhead(), 0))})
+}
+
 // continuation writes messages to a fresh block, and returns the message that points at it.
 func (e *encoder) continuation(f framing, messages []message) message {
-	if len(messages) == 0 {
-		messages = []message{{}}
-	}
-	if f.old {
+	if messages = f.roomy(messages); f.old {
 		e.block = f.appendAll(e.block[:0], messages)
 	} else {
 		e.block = format.AppendChecksum(f.appendAll(append(e.block[:0], blockSignature...), messages), 0)
@@ -122,7 +133,7 @@ func (e *encoder) split(h *header, s spot, messages []message) (image []byte, co
 	}
 	if e.written = (extent{}); len(messages) > 0 || s.continued {
 		next := e.continuation(h.framing, messages)
-		if count += max(len(messages), 1); s.continued {
+		if count += len(h.roomy(messages)); s.continued {
 			copy(pointer, next.data)
 		} else {
 			b, count = h.appendAll(b, []message{next}), count+1

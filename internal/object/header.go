@@ -16,7 +16,8 @@ const (
 	blockSignature  = "OCHK"
 	checksumSize    = 4
 	oldPrefixSize   = 16
-	oldCountOffset  = 4 // of the link count in a version 1 prefix
+	oldTotalOffset  = 2 // of the number of messages in a version 1 prefix
+	oldCountOffset  = 4 // of the link count there
 	maxMessage      = math.MaxUint16 &^ 7
 )
 

@@ -2,6 +2,7 @@ package object
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"github.com/h5/h5/internal/format"
@@ -18,6 +19,9 @@ func (c *commit) publish(n *Node) error {
 		return nil
 	}
 	p := publisher{commit: c, n: n, spot: n.spot(), old: n.disk.old, count: n.disk.count, flags: n.disk.flags, messages: n.disk.messages}
+	if p.old && p.spot.split > 0 && (n.edited || n.tail > 0) {
+		p.overcount()
+	}
 	if n.tail > 0 {
 		p.unpin()
 	}
@@ -31,7 +35,7 @@ func (c *commit) publish(n *Node) error {
 		p.recount(store.Release, count)
 	}
 	if p.replaced {
-		c.freed = append(c.freed, n.disk.blocks...)
+		c.freed = append(c.freed, n.disk.blocks[min(p.spot.relayed, 1):]...)
 		if p.spot.split == 0 {
 			c.freed = append(c.freed, extent{n.addr + p.spot.size, len(n.disk.first) - p.spot.size})
 		}
@@ -111,15 +115,12 @@ func (p *publisher) replace(step store.Step, count int) {
 		messages = withCount(slices.Clone(messages), count)
 	}
 	if p.spot.split > 0 {
-		image, total := p.split(h, p.spot, messages)
-		from := p.spot.split
-		if p.old { // the prefix holds the link count, which has flips of its own
-			from = max(from, oldPrefixSize)
+		flip := p.secondSector
+		if p.spot.relayed > 0 {
+			flip = p.relay
 		}
-		p.flip(step, from, image[from:])
-		if p.old { // libhdf5 does not go by the number of messages, which may therefore lag
-			p.flip(step, 2, []byte{byte(total)})
-			p.flip(step, 3, []byte{byte(total >> 8)})
+		if total := flip(step, messages); p.old {
+			p.setTotal(total)
 		}
 	} else {
 		flags, extras := p.flags&(headerTracksOrder|headerIndexesOrder), []byte(nil)
@@ -133,6 +134,37 @@ func (p *publisher) replace(step store.Step, count int) {
 		p.store.FreeAfterCommit(p.block.addr, p.block.size)
 	}
 	p.block, p.replaced = p.written, true
+}
+
+// overcount readies the number of messages in a version 1 prefix for the flips of a split header.
+// libhdf5 asks only that it is no less than the first chunk holds, so it rises first and falls last.
+func (p *publisher) overcount() {
+	const most = 4 // two that are pinned, a continuation and a null
+	if binary.LittleEndian.Uint16(p.n.disk.first[oldTotalOffset:]) < most {
+		p.store.Write(p.n.addr+oldTotalOffset, []byte{most})
+	}
+}
+
+// setTotal gives a version 1 prefix the true number of messages, once all other flips are done.
+func (p *publisher) setTotal(total int) {
+	field, cut := format.AppendUint(nil, total, 2), p.n.room()-oldTotalOffset
+	if cut != 1 {
+		p.flip(store.Note, oldTotalOffset, field)
+		return
+	}
+	p.flip(store.Note, oldTotalOffset+cut, field[cut:])
+	p.flip(store.Note, oldTotalOffset, field[:cut])
+}
+
+// secondSector queues the flip of a split header to messages, and returns how many it then has.
+func (p *publisher) secondSector(step store.Step, messages []message) (count int) {
+	image, count := p.split(p.n.disk, p.spot, messages)
+	from := p.spot.split
+	if p.old { // the prefix holds the link count, which has flips of its own
+		from = max(from, oldPrefixSize)
+	}
+	p.flip(step, from, image[from:])
+	return count
 }
 
 // forgetRootCache clears the copy of the root's symbol table addresses in an old superblock (III.C).

@@ -35,11 +35,12 @@ const (
 // Normally its first bytes become an anchor. If too few of them lie before the end of the sector,
 // the header is split instead: it keeps its version, its size and all bytes in the first sector, and
 // the write is confined to the second. Messages that start in the first sector are then pinned in
-// their places, and all others go to the continuation. Where that would bar an edit, see unpin.
+// their places, and all others go to the continuation. Where that would bar an edit, see unpin and relay.
 type spot struct {
 	size        int  // of the anchor
 	split       int  // if not 0, the bytes that lie in the first sector
 	pinnedEnd   int  // of the messages that start there
+	relayed     int  // if not 0, the first block is flipped instead, and this many messages precede it
 	continued   bool // one of them is a continuation
 	denied      part
 	tracks      part // may start to track creation order
@@ -60,9 +61,14 @@ func (n *Node) spot() spot {
 	case s.size >= leastAnchor && !h.tracksOrder():
 		s.tracks = partLinks
 	case n.tail > 0:
-		s = h.splitAt(room, int(n.tail))
+		if s = h.splitAt(room, int(n.tail)); !h.canNullify(room) { // it is about to be of version 2
+			s.compactOnly = 0
+		}
 	case room < len(h.first):
-		s = n.splitSpot(room)
+		if s = n.splitSpot(room); s.denied != 0 && n.relayed() > 0 {
+			s = h.splitAt(room, 0)
+			s.relayed = n.relayed()
+		}
 	default:
 		s.denied = allParts
 	}
@@ -73,7 +79,11 @@ func (n *Node) spot() spot {
 }
 
 // room returns the distance from the header to the end of its sector.
-func (n *Node) room() int { return store.SectorSize - (n.g.store.Base()+n.addr)%store.SectorSize }
+func (n *Node) room() int { return n.g.roomAt(n.addr) }
+
+func (g *Graph) roomAt(addr int) int {
+	return store.SectorSize - (g.store.Base()+addr)%store.SectorSize
+}
 
 // overlong reports whether a split header has a checksum that ends past its second sector.
 func (h *header) overlong(room int) bool { return !h.old && len(h.first) > room+store.SectorSize }

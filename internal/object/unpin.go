@@ -25,6 +25,8 @@ import (
 //
 // The header of an old-style group is too short to hide a tail. It usually has its B-tree's root
 // right behind it, so the tail goes in the unused end of that, and the group gets a copy of the root.
+// If the first sector ends too soon for a null message of version 1, the header becomes one of
+// version 2, whose prefix is shorter.
 
 const oldSizeOffset = 8 // of the first chunk's size in a version 1 prefix
 
@@ -44,7 +46,8 @@ func (h *header) canNullify(room int) bool {
 // findTail sets n.tail, if the header needs unpinning and allows it.
 func (n *Node) findTail() error {
 	h, room := n.disk, n.room()
-	if room >= len(h.first) || !h.canNullify(room) || n.g.sizes != format.Native {
+	bare := h.old && room > oldPrefixSize && len(h.messages) == 1 && len(h.blocks) == 0
+	if room >= len(h.first) || !h.canNullify(room) && !bare || n.g.sizes != format.Native {
 		return nil
 	}
 	s := n.spot()
@@ -55,7 +58,11 @@ func (n *Node) findTail() error {
 	switch {
 	case h.old && s.pinnedEnd%8 != 0, end-tail > maxMessage:
 		return nil
-	case tail+h.tailSize() > end:
+	case tail+h.tailSize() <= end:
+		if !h.canNullify(room) {
+			return nil
+		}
+	default:
 		root, used, err := n.adjacentRoot()
 		if tail, end = end+used, end+len(root); err != nil {
 			return err
@@ -96,6 +103,12 @@ func (p *publisher) unpin() {
 	} else if cleared = p.annexRoot(); p.err != nil {
 		return
 	}
+	image, wasOld := slices.Clone(cleared[:tail]), h.old
+	if !h.canNullify(room) {
+		const twoByteSize = 1
+		h.framing, h.start, p.old = framing{flags: twoByteSize}, uint8(prefixSize+1), false
+		copy(image, append([]byte(headerSignature), 2, h.flags))
+	}
 	messages := h.messages
 	if !h.old {
 		messages = withCount(slices.Clone(messages), h.count)
@@ -103,10 +116,10 @@ func (p *publisher) unpin() {
 	next := p.continuation(h.framing, messages)
 	p.block, p.replaced, p.messages = p.written, true, h.messages
 
-	image, start := slices.Clone(cleared[:tail]), int(h.start)
+	start := int(h.start)
 	size := tail + h.overhead() + continuationSize - start
 	if h.old {
-		binary.LittleEndian.PutUint16(image[2:], uint16(len(messages)+2))
+		binary.LittleEndian.PutUint16(image[oldTotalOffset:], uint16(len(h.roomy(messages))+2))
 		binary.LittleEndian.PutUint32(image[oldSizeOffset:], uint32(size))
 	} else {
 		width := 1 << (h.flags & headerSizeWidth)
@@ -116,7 +129,7 @@ func (p *publisher) unpin() {
 	if image = h.appendAll(image, []message{next}); !h.old {
 		image = format.AppendChecksum(image, 0)
 	}
-	if copy(cleared[tail:], image[tail:]); h.old {
+	if copy(cleared[tail:], image[tail:]); wasOld {
 		cleared = cleared[:len(image)]
 	} else {
 		cleared = h.seal(cleared, room)
