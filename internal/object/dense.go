@@ -219,6 +219,32 @@ func (d *dense) flush() (info format.LinkInfo, err error) {
 	return info, err
 }
 
+// sortedByHash sorts keys whose upper half is a hash, in linear time if there are many. It overwrites them.
+func sortedByHash(keys []uint64) []uint64 {
+	const few = 256
+	if len(keys) < few {
+		slices.Sort(keys)
+		return keys
+	}
+	spare := make([]uint64, len(keys))
+	for shift := 32; shift < 64; shift += 8 {
+		var next [256]int
+		for _, key := range keys {
+			next[byte(key>>shift)]++
+		}
+		at := 0
+		for digit, count := range next {
+			next[digit], at = at, at+count
+		}
+		for _, key := range keys {
+			spare[next[byte(key>>shift)]] = key
+			next[byte(key>>shift)]++
+		}
+		keys, spare = spare, keys
+	}
+	return keys
+}
+
 // buildDense stores entries afresh, in their order.
 func (g *Graph) buildDense(kind *tableKind, entries []entry) (format.LinkInfo, error) {
 	size := kind.recordSize
@@ -233,7 +259,7 @@ func (g *Graph) buildDense(kind *tableKind, entries []entry) (format.LinkInfo, e
 			return noStorage, err
 		}
 	}
-	slices.Sort(keys)
+	keys = sortedByHash(keys)
 	for i := 1; i < len(keys); i++ { // names with one hash go by name
 		for j := i; j > 0 && keys[j]>>32 == keys[j-1]>>32 && entries[uint32(keys[j])].name < entries[uint32(keys[j-1])].name; j-- {
 			keys[j], keys[j-1] = keys[j-1], keys[j]
