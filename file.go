@@ -163,7 +163,8 @@ func (f *File) Flush() error {
 }
 
 // Close is Flush, and then releases the file. After ErrMismatch or a failed write it acts as Abort
-// and returns that error. All ranks call it.
+// and returns that error. It also returns a read error that has only kept space from being freed.
+// All ranks call it.
 func (f *File) Close() error {
 	return f.atRest("close", func(f *file) error {
 		err := f.commit("close", true)
@@ -234,7 +235,7 @@ func (f *file) release(committed bool) error {
 
 func (f *file) shut(committed bool) error {
 	f.closed = true
-	err := f.engine.Close()
+	err := errors.Join(f.graph.Leaked(), f.engine.Close())
 	if committed {
 		return errors.Join(err, f.store.Close())
 	}

@@ -143,6 +143,13 @@ func TestAFlushThatCannotReadWhatItFreesSucceeds(t *testing.T) {
 		try(f.Flush())
 		assertEqual("d", must(h5.Read[string](d)), edition(2, 20, 1000))
 		try(errors.Join(slices.Collect(f.Check())...))
+		if err := f.Close(); met {
+			assertFails(err, nil, "no data is lost", "the disk is not ready")
+		} else {
+			try(err)
+		}
+		f = must(h5.Open("f", storage))
+		assertEqual("added", must(h5.Read[string](must(f.OpenDataset("added")))), edition(3, 20, 1000))
 		try(f.Close())
 		assert(met || failAt > 10, "only %d reads", failAt)
 	}

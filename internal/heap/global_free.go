@@ -2,10 +2,12 @@ package heap
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"math/bits"
 	"slices"
 
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/store"
 )
 
@@ -108,7 +110,8 @@ func (r *GlobalReader) Span(objects *Objects) (bytes int, err error) {
 }
 
 // Bury gives up objects that nothing points at after the commit under way, and tells free of each
-// collection that this leaves with none. A collection that is damaged or cannot be read is left alone.
+// collection that this leaves with none. It leaves alone one that is damaged, and stops at one that
+// cannot be read.
 func (r *GlobalReader) Bury(dead *Objects, free func(addr, size int)) error {
 	counts, marked := dead.Counts(), 0
 	var dying []int // positions in the collection
@@ -126,7 +129,9 @@ func (r *GlobalReader) Bury(dead *Objects, free func(addr, size int)) error {
 			})
 		}
 		switch {
-		case err != nil || len(dying) != count:
+		case errors.Is(err, errs.ErrCorrupt), err == nil && len(dying) != count:
+		case err != nil:
+			return err
 		case !lives:
 			free(addr, c.size)
 		case marked < mostMarked:

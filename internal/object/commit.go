@@ -1,6 +1,7 @@
 package object
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/h5/h5/internal/format"
@@ -50,9 +51,7 @@ func (g *Graph) Commit() error {
 			return n.wrap(err)
 		}
 	}
-	if err := c.freeValues(); err != nil {
-		return err
-	}
+	c.freeValues()
 	// Freeing comes last, because space that was never published can be reused at once.
 	for _, e := range c.freed {
 		g.store.Free(e.addr, e.size)
@@ -60,10 +59,22 @@ func (g *Graph) Commit() error {
 	return g.store.Err()
 }
 
+// Leaks reports whether an attempt to free space has failed, which fails nothing else. If the storage
+// is to blame, that is kept for Leaked. Only the committer calls it, with the file at rest.
+func (g *Graph) Leaks(err error) bool {
+	if g.leaked == nil && storageFailed(err) {
+		g.leaked = fmt.Errorf("no data is lost, but some space was not freed: %w", err)
+	}
+	return err != nil
+}
+
+// Leaked returns the first failure of the storage that has cost only space.
+func (g *Graph) Leaked() error { return g.leaked }
+
 // free frees what visit lists, or nothing if the structure is damaged or cannot be read.
 func (c *commit) free(visit func(store.Visit) error) {
 	before := len(c.freed)
-	if visit(func(_ string, addr, size int) { c.freed = append(c.freed, extent{addr, size}) }) != nil {
+	if c.g.Leaks(visit(func(_ string, addr, size int) { c.freed = append(c.freed, extent{addr, size}) })) {
 		c.freed = c.freed[:before]
 	}
 }

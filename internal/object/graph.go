@@ -50,6 +50,7 @@ type Graph struct {
 	drops      atomic.Int64   // values dropped so far
 	deadValues heap.Objects   // of datasets, during a commit
 	census     census
+	leaked     error
 	applied    []*dense // by Commit
 
 	cacheMu    sync.Mutex

@@ -83,7 +83,7 @@ func (g *Graph) droppedIDs(reader *heap.GlobalReader) (all []heapID) {
 	for _, v := range g.dropped {
 		ids, err := heapIDs(reader, v.t, v.data)
 		switch {
-		case err != nil:
+		case g.Leaks(err):
 		case v.doubtful && !g.census.soleOwner(ids):
 			doubtful = append(doubtful, ids)
 		default:
@@ -91,7 +91,7 @@ func (g *Graph) droppedIDs(reader *heap.GlobalReader) (all []heapID) {
 		}
 	}
 	g.census.doubted += len(doubtful)
-	if g.census.take(g) != nil {
+	if g.Leaks(g.census.take(g)) {
 		return all
 	}
 	for _, ids := range doubtful {
@@ -106,20 +106,20 @@ func (g *Graph) droppedIDs(reader *heap.GlobalReader) (all []heapID) {
 // dataset's elements. If find fails, they are leaked. Only the committer calls it.
 func (g *Graph) DropValues(find func(dead *heap.Objects) error) {
 	var dead heap.Objects
-	if find(&dead) == nil {
+	if !g.Leaks(find(&dead)) {
 		g.deadValues.Add(&dead)
 	}
 }
 
 // freeValues gives up the heap objects of the dropped values.
-func (c *commit) freeValues() error {
+func (c *commit) freeValues() {
 	dead := &c.g.deadValues
 	if len(c.g.dropped) == 0 && dead.Empty() {
-		return nil
+		return
 	}
 	reader := heap.NewGlobalReader(c.store)
 	for _, id := range c.g.droppedIDs(reader) {
 		dead.Set(id.addr, id.index, true)
 	}
-	return reader.Bury(dead, func(addr, size int) { c.freed = append(c.freed, extent{addr, size}) })
+	c.g.Leaks(reader.Bury(dead, func(addr, size int) { c.freed = append(c.freed, extent{addr, size}) }))
 }

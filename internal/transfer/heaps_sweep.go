@@ -106,7 +106,7 @@ func (e *Engine) Sweep() {
 	e.heaps.litter.credit.Store(0)
 	if e.storeDirty(0) == nil {
 		e.heaps.writeShared()
-		_ = e.sweep(nil)
+		e.graph.Leaks(e.sweep(nil))
 		e.heaps.forgetReads()
 	}
 }
