@@ -2,6 +2,7 @@ package h5_test
 
 import (
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"testing"
 
@@ -13,8 +14,9 @@ func TestAnIdleHandleDoesNotRememberEveryRemoval(t *testing.T) {
 	f := must(h5.Create(path, h5.NoSync()))
 	idle := must(f.CreateGroup("idle"))
 	const rounds, groups = 12, 5000
+	var last *h5.Group
 	for i := range rounds * groups {
-		must(f.CreateGroup(fmt.Sprint(i/groups, "/", i)))
+		last = must(f.CreateGroup(fmt.Sprint(i/groups, "/", i)))
 	}
 	var before int
 	for round := range rounds {
@@ -28,5 +30,6 @@ func TestAnIdleHandleDoesNotRememberEveryRemoval(t *testing.T) {
 	growth := settledHeap() - before
 	assert(growth < 512<<10, "the heap has grown by %d KiB", growth>>10)
 	try(idle.SetAttr("a", 1))
+	assertFails(last.SetAttr("a", 1), fs.ErrNotExist, "removed")
 	try(f.Close())
 }

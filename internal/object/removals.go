@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"sync"
@@ -24,6 +25,7 @@ type ledger struct {
 // ledgers finds the ledgers that are alive.
 type ledgers struct {
 	mu        sync.Mutex
+	first     map[int]*ledger // are kept for good, which spares a short edit the cost of weak pointers
 	byStretch map[int]weak.Pointer[ledger]
 	pruneAt   int // entries
 	last      *ledger
@@ -39,7 +41,7 @@ func (g *Graph) ledgerFor(addr int) *ledger {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if key := addr / ledgerSpan; l.last == nil || key != l.lastKey {
-		if l.last, l.lastKey = l.byStretch[key].Value(), key; l.last == nil {
+		if l.last, l.lastKey = cmp.Or(l.first[key], l.byStretch[key].Value()), key; l.last == nil {
 			l.last = new(ledger)
 			l.add(key, l.last)
 		}
@@ -48,9 +50,13 @@ func (g *Graph) ledgerFor(addr int) *ledger {
 }
 
 func (l *ledgers) add(key int, added *ledger) {
-	const leastPruned = 64
-	if l.byStretch == nil {
-		l.byStretch = map[int]weak.Pointer[ledger]{}
+	const kept, leastPruned = 8, 64
+	if l.first == nil {
+		l.first, l.byStretch = map[int]*ledger{}, map[int]weak.Pointer[ledger]{}
+	}
+	if len(l.first) < kept {
+		l.first[key] = added
+		return
 	}
 	if len(l.byStretch) >= l.pruneAt {
 		maps.DeleteFunc(l.byStretch, func(_ int, p weak.Pointer[ledger]) bool { return p.Value() == nil })
