@@ -20,15 +20,6 @@ func everything() transferOptions { return nil }
 
 // array returns the job of moving buf in one call. choose is timed, as building selections is.
 func array[T any](s share, buf []T, choose func() transferOptions) job {
-	stored := dtype.Of[T]()
-	switch s.Stored {
-	case "f64":
-		stored = dtype.Float64
-	case "f32be":
-		stored = dtype.WithOrder(dtype.Float32, dtype.BigEndian)
-	case "i16be":
-		stored = dtype.WithOrder(dtype.Int16, dtype.BigEndian)
-	}
 	options := func() transferOptions {
 		if s.Ranks > 1 {
 			return append(choose(), h5.Collective())
@@ -36,7 +27,7 @@ func array[T any](s share, buf []T, choose func() transferOptions) job {
 		return choose()
 	}
 	return newJob(buf, func(f *h5.File) error {
-		d, err := f.CreateDataset("data", stored, s.Shape, s.layout()...)
+		d, err := s.create(f, dtype.Of[T]())
 		if err != nil {
 			return err
 		}
@@ -59,7 +50,18 @@ var pipelines = map[string][]filter.Filter{
 	"bitshuffle": {filter.Bitshuffle(filter.WithLZ4)},
 }
 
-func (s share) layout() (options []h5.DatasetOption) {
+var storedTypes = map[string]dtype.Type{
+	"f64":   dtype.Float64,
+	"f32be": dtype.WithOrder(dtype.Float32, dtype.BigEndian),
+	"i16be": dtype.WithOrder(dtype.Int16, dtype.BigEndian),
+}
+
+// create makes the array, for elements that are of type t in memory.
+func (s share) create(f *h5.File, t dtype.Type) (*h5.Dataset, error) {
+	if s.Stored != "" {
+		t = storedTypes[s.Stored]
+	}
+	var options []h5.DatasetOption
 	if s.Chunks != nil {
 		options = append(options, h5.Chunks(s.Chunks...))
 	}
@@ -69,7 +71,7 @@ func (s share) layout() (options []h5.DatasetOption) {
 	if axes := map[string]int{"extensible": 1, "btree2": 2}[s.Format]; axes > 0 {
 		options = append(options, h5.MaxShape(append(slices.Repeat([]int{h5.Unlimited}, axes), s.Shape[axes:]...)...))
 	}
-	return options
+	return f.CreateDataset("data", t, s.Shape, options...)
 }
 
 // split returns this rank's box when the ranks divide one axis.

@@ -74,6 +74,7 @@ var kinds = map[string]struct{ write, read func(share) job }{
 	"points":    {slabs, points},
 	"boxes":     {slabs, boxes},
 	"rows":      {slabs, rows},
+	"sweep":     {sweep, sweep},
 	"appends":   {appends, slabs},
 	"strings":   {shortStrings, shortStrings},
 	"steps":     {steps, steps},

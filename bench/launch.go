@@ -103,7 +103,7 @@ func (b *bench) compile(ctx context.Context) error {
 		group.Go(func() error {
 			include, lib := filepath.Join(b.peers, mpi, "include"), filepath.Join(b.peers, mpi, "lib")
 			cmd := exec.CommandContext(ctx, "gcc", "-O2", "-flto", "-Wall", "-Wextra", "-pthread", "-o", b.program(mpi),
-				"main.c", "arrays.c", "objects.c", "replay.c", "-isystem", include, "-L", lib, "-Wl,-rpath,"+lib, "-lhdf5", "-lmpi", "-lm")
+				"main.c", "arrays.c", "objects.c", "replay.c", "sweeps.c", "-isystem", include, "-L", lib, "-Wl,-rpath,"+lib, "-lhdf5", "-lmpi", "-lm")
 			cmd.Dir = filepath.Join(b.scratch, "libhdf5")
 			if out, err := cmd.CombinedOutput(); err != nil {
 				return fmt.Errorf("compile against %s: %w\n%s", lib, err, out)
@@ -148,6 +148,7 @@ func (b *bench) command(v variant, t task) ([]string, error) {
 		"kind": s.Kind, "ranks": s.Ranks, "shape": joinSizes(s.Shape), "chunks": joinSizes(s.Chunks), "count": s.Count,
 		"stored": s.Stored, "filter": s.Filter, "rounded": s.Rounded, "flush": s.Flush, "tuning": v.tuning,
 		"width": s.Width, "edits": s.Edits, "format": s.Format, "fresh": s.Fresh, "flat": s.Flat,
+		"piece": joinSizes(s.Piece), "shuffled": s.Shuffled, "cyclic": s.Cyclic,
 		"source": t.Source, "model": model, "url": t.URL,
 		"action": t.Action, "path": t.Path, "reps": t.Reps, "budget": t.Budget, "sample": t.Sample, "cold": t.Cold, "rank": t.Rank,
 	} {

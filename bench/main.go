@@ -37,6 +37,7 @@ import (
 
 // bench holds the settings of a run.
 type bench struct {
+	workloads                 []workload
 	names, skip               *regexp.Regexp
 	rounds, reps              int
 	scale                     float64
@@ -73,9 +74,10 @@ func parse(peers string, args []string) (*bench, error) {
 	pattern := func(into **regexp.Regexp) func(string) error {
 		return func(text string) (err error) { *into, err = regexp.Compile(text); return err }
 	}
-	flags.StringVar(&b.suite, "suite", "core", "the `table`: "+strings.Join(slices.Sorted(maps.Keys(suites)), ", ")+" or tools")
+	flags.StringVar(&b.suite, "suite", "core", "the `table`: "+strings.Join(slices.Sorted(maps.Keys(suites)), ", ")+", sweeps or tools")
 	flags.Func("run", "run only the workloads that match this `regexp`", pattern(&b.names))
 	flags.Func("skip", "skip the variants that match this `regexp`, such as 'ompi5|goroutines'", pattern(&b.skip))
+	seed := flags.Uint64("seed", 1, "draws the workloads of the suite sweeps")
 	flags.IntVar(&b.rounds, "rounds", 3, "launches of each side")
 	flags.IntVar(&b.reps, "reps", 5, "most repetitions in a launch")
 	flags.Float64Var(&b.scale, "scale", 1, "multiply sizes by this, and make shapes odd; 8 gives 4 GiB")
@@ -94,6 +96,10 @@ func parse(peers string, args []string) (*bench, error) {
 	if *verbose {
 		b.verbose.SetOutput(os.Stderr)
 	}
+	if b.workloads = slices.Clone(suites[b.suite]); b.suite == "sweeps" {
+		b.workloads = randomSweeps(*seed)
+	}
+	b.workloads = slices.DeleteFunc(b.workloads, func(w workload) bool { return !b.names.MatchString(w.name) })
 	b.mpiIO = *storage == "mpi-io"
 	switch {
 	case flags.NArg() > 0:
@@ -102,7 +108,7 @@ func parse(peers string, args []string) (*bench, error) {
 		return nil, fmt.Errorf("-storage is default or mpi-io, not %q", *storage)
 	case b.rounds < 1 || b.reps < 1 || b.timeout <= 0 || !(b.scale > 0 && b.scale <= 1024):
 		return nil, errors.New("-rounds, -reps, -timeout and -scale must be positive, and -scale at most 1024")
-	case b.suite != "tools" && !slices.ContainsFunc(suites[b.suite], func(w workload) bool { return b.names.MatchString(w.name) }):
+	case b.suite != "tools" && len(b.workloads) == 0:
 		return nil, fmt.Errorf("no workload of the suite %q matches %q", b.suite, b.names)
 	case b.onlyH5 && (b.suite == "tools" || b.suite == "growth"):
 		return nil, fmt.Errorf("the suite %q needs libhdf5", b.suite)
@@ -134,20 +140,19 @@ func (b *bench) run(ctx context.Context, out io.Writer) (err error) {
 		}
 		return r
 	}
-	chosen := slices.DeleteFunc(slices.Clone(suites[b.suite]), func(w workload) bool { return !b.names.MatchString(w.name) })
 	switch b.suite {
 	case "tools":
 		return b.runTools(ctx, table)
 	case "growth":
 		table.Print(growthHead)
-		for i := 0; i < len(chosen) && ctx.Err() == nil; i++ {
-			table.Print(growth(measure(chosen[i], growthScales[0]), measure(chosen[i], growthScales[1])))
+		for i := 0; i < len(b.workloads) && ctx.Err() == nil; i++ {
+			table.Print(growth(measure(b.workloads[i], growthScales[0]), measure(b.workloads[i], growthScales[1])))
 		}
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	table.Print(tableHead)
 	var rows []row
-	for _, w := range chosen {
+	for _, w := range b.workloads {
 		r := measure(w, 1)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

@@ -135,6 +135,9 @@ func (b *bench) stage(ctx context.Context, w workload) (path string, err error) 
 		path = filepath.Join(b.scratch, w.name+".h5")
 		return path, os.WriteFile(path, make([]byte, w.roughBytes()), 0o666)
 	}
+	if w.Kind == "sweep" {
+		w.Kind, w.Ranks = "slabs", 1
+	}
 	writer, _, _ := strings.Cut(b.author(w.spec).String(), " ")
 	name := fmt.Sprintf("%s-%g-%s.h5", w.name, b.scale, writer)
 	path, kept := filepath.Join(b.scratch, name), filepath.Join(b.dir, name)

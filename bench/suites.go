@@ -1,6 +1,6 @@
 package main
 
-// suites holds the workloads of each -suite but "tools". Outside "core", the target is to be no slower.
+// suites holds the workloads of each -suite but "sweeps" and "tools". Outside "core", the target is to be no slower.
 var suites = map[string][]workload{
 	"core": workloads,
 

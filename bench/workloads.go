@@ -31,6 +31,12 @@ type spec struct {
 	Fresh         bool   // a read goes to memory that was never touched
 	Flat          bool   // all datasets are in one group
 	HTTP          bool   // a read goes through a server
+
+	// For a sweep, of at most Count pieces.
+	Piece       []int
+	Shuffled    bool // the pieces come in no order
+	Cyclic      bool // each piece is spread evenly over the array
+	Independent bool // h5's calls are not collective
 }
 
 type action string

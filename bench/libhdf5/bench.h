@@ -13,8 +13,8 @@ struct task {
     const char *kind, *stored, *filter, *flush, *format;
     const char *model; /* a file of a convention */
     int dims, count, width, edits;
-    hsize_t shape[3], chunks[3];
-    bool rounded, flat;
+    hsize_t shape[3], chunks[3], piece[3];
+    bool rounded, flat, shuffled, cyclic;
     bool writing;  /* or reading */
     bool editing;  /* a kind of writing */
     bool checking; /* an untimed read, which leaves nothing out */
@@ -38,15 +38,19 @@ extern struct job job;
 bool prepare_array(void);
 bool prepare_objects(void);
 bool prepare_replay(void);
+void prepare_sweep(void); /* for prepare_array */
 
 _Noreturn void fail(const char *why);
 void *allocate(size_t bytes);     /* zeroed and touched */
 void *allocate_job(size_t bytes); /* the same, as job.buf */
 uint64_t digest(const void *data, size_t bytes);
 hid_t dataset_properties(void);
+hid_t create_array(hid_t file, const hsize_t *shape, const hsize_t *max);
 hid_t string_type(void);
 void set_array_attr(hid_t object, const char *name, hid_t type, hid_t space, const void *value);
 void get_attr(hid_t object, const char *name, hid_t type, void *value);
+
+enum { BLOSC = 32001, LZ4 = 32004, BITSHUFFLE = 32008, ZSTD = 32015 };
 
 enum { STRING_BYTES = 24 };
 char *short_string(char *out, uint64_t i); /* returns out */

@@ -128,6 +128,8 @@ static hid_t access_properties(void)
     cache.decr_mode = H5C_decr__off;
     H5Pset_mdc_config(p, &cache);
     H5Pset_cache(p, 0, small ? 521 : 10007, small ? MiB : 8 * MiB, 0); /* 0: evict partly read chunks too */
+    if (!small && is("kind", "sweep")) /* which comes back to its chunks: all of them stay */
+        H5Pset_cache(p, 0, 262147, 512 * MiB, 0);
     if (small)
         H5Pset_sieve_buf_size(p, 0);
     if (!task.mpi)
@@ -230,6 +232,9 @@ int main(int argc, char **argv)
     task.model = text("model");
     task.dims = sizes("shape", task.shape);
     sizes("chunks", task.chunks);
+    sizes("piece", task.piece);
+    task.shuffled = is("shuffled", "true");
+    task.cyclic = is("cyclic", "true");
     task.count = atoi(text("count"));
     task.width = atoi(text("width"));
     task.edits = atoi(text("edits"));
