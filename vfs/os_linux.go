@@ -69,8 +69,9 @@ func (f *osFile) Map(length int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.writable {
-		_ = unix.Madvise(mapping, unix.MADV_HUGEPAGE) // fewer faults, where the kernel can
+	// Fewer faults, where the kernel can. A file's start is cached already, so asking there gives the smallest pages.
+	if huge := 2 << 20; f.writable && length > huge {
+		_ = unix.Madvise(mapping[huge:], unix.MADV_HUGEPAGE)
 	}
 	f.mappings = append(f.mappings, mapping)
 	return mapping, nil

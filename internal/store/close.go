@@ -11,6 +11,7 @@ import (
 // Close releases the file and its locks. It publishes nothing.
 func (s *Store) Close() error {
 	s.mapping.mapper = nil
+	s.buffer.release()
 	var err error
 	for _, file := range []*vfs.File{&s.file, &s.opts.replaces} {
 		if *file != nil {

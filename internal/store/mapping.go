@@ -20,6 +20,8 @@ const (
 	worthMapping, worthStreaming = 8 << 20, 24 << 20
 	// leastEffort is what any call costs, in bytes copied.
 	leastEffort = 8 << 10
+	// primedPerEffort is how many bytes of blank pages can be primed for each byte's worth of calls that write into them.
+	primedPerEffort = 3
 	// A writer's mapping reaches this far past the file, so that it is seldom replaced.
 	writerReach = 1 << 30
 )
@@ -100,11 +102,35 @@ func (s *Store) window(addr, n int) []byte {
 // where calls are the better or the only way. If the write leaves gaps, effort is what a call for
 // each of its runs would cost, in bytes copied; otherwise it is 0.
 func (s *Store) Window(addr, n, effort int) []byte {
-	if s.mapping.mapper == nil || n == 0 || s.drainOver(addr, n) != nil || !s.prepare(addr, n, effort) {
+	if s.mapping.mapper == nil || n == 0 {
 		return nil
 	}
+	lo, hi, blank := s.base+addr, s.base+addr+n, 0
+	if effort > 0 {
+		blank, _ = s.blanks.survey(lo, hi)
+	}
+	reserved, traffic := s.prepare(addr, n, effort, blank)
+	if reserved == 0 || s.drainOver(addr, n) != nil {
+		return nil
+	}
+	if blank > 0 {
+		s.fillBlanks(lo, hi, reserved, traffic)
+	}
 	s.noteWrite()
+	s.blanks.note(lo, hi)
 	return s.window(addr, n)
+}
+
+// fillBlanks primes the blank pages around a write with gaps, but for granules that are better as huge pages.
+func (s *Store) fillBlanks(lo, hi, reserved, traffic int) {
+	const around = 128 << 10
+	for g := lo / granule * granule; g < hi; g += granule {
+		if blank, _ := s.blanks.survey(g, g+granule); blank == granule && g+granule <= reserved && traffic >= granule/2 {
+			s.blanks.note(g, g+granule)
+		} else {
+			s.prime(max(lo/around*around, g), min(alignUp(hi, around), g+granule, reserved))
+		}
+	}
 }
 
 // Cached reports whether the bytes around addr, of which there is a View, are probably in memory.
@@ -126,7 +152,7 @@ func (s *Store) Leave(addr, n int) {
 // Prepare announces that all of a range is about to be written.
 func (s *Store) Prepare(addr, n int) {
 	if s.mapping.mapper != nil && n >= worthMapping && s.MapsWrite(n) {
-		s.prepare(addr, n, 0)
+		s.prepare(addr, n, 0, 0)
 	}
 }
 
@@ -165,9 +191,10 @@ func (m *mapping) use(g int) granuleUse {
 	return m.granules[g]
 }
 
-// prepare decides whether a write, as described to Window, goes through the mapping, and if so reserves
-// disk blocks under it. Blocks come first so that a full disk is an error rather than a fault.
-func (s *Store) prepare(addr, n, effort int) bool {
+// prepare decides whether a write, as described to Window and with so many blank bytes under it, goes through
+// the mapping. If so, it reserves disk blocks, so that a full disk is an error rather than a fault, and returns
+// the file offset that they reach, and the traffic to expect in a granule.
+func (s *Store) prepare(addr, n, effort, blank int) (reserved, traffic int) {
 	m, end := &s.mapping, s.base+addr+n
 	first, last := (s.base+addr)/granule, (end-1)/granule
 	scattered := effort > 0 || n < pageSize/2 // a run this short is likely one of many on its page
@@ -176,27 +203,34 @@ func (s *Store) prepare(addr, n, effort int) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.readOnly || last > first+1 && share < busy {
-		return false
+		return 0, 0
 	}
-	ready, pays, called := true, m.use(first-1).traffic >= busy || effort >= busy, false
+	ready, called := true, false
+	traffic = max(m.use(first-1).traffic, effort)
 	for g := first; g <= last; g++ {
 		use := m.use(g)
-		if use.traffic < busy {
+		if use.traffic < granule {
 			use.traffic += share
 			m.granules[g] = use
 		}
 		ready = ready && use.reserved >= min(end, (g+1)*granule)
-		pays, called = pays || use.traffic >= busy, called || use.called
+		traffic, called = max(traffic, use.traffic), called || use.called
+	}
+	if blank > primedPerEffort*traffic {
+		return 0, 0
 	}
 	if !ready {
 		m.traffic += effort
-		// A small file is not made a granule long: the kernel would fill it all with zeros. It doubles.
-		to := min((last+1)*granule, max(s.base+s.space.limit(), 2*m.use(last).reserved, last*2*granule))
 		worth := worthMapping
 		if n >= busy {
 			worth = worthStreaming
 		}
-		if pays && (scattered || m.traffic*s.comm.Size() >= worth) {
+		// Only a stream repays a huge page that lies partly past the file's contents. Otherwise the reserve doubles.
+		to, streams := (last+1)*granule, m.traffic*s.comm.Size() >= worth
+		if !streams || last == 0 || scattered && s.space.limit() < worthMapping {
+			to = min(to, max(s.base+s.space.limit(), 2*m.use(last).reserved))
+		}
+		if traffic >= busy && (scattered || streams && !called) {
 			err := m.mapper.Allocate(int64(first)*granule, int64(to-first*granule))
 			ready, m.readOnly = err == nil, errors.Is(err, errors.ErrUnsupported)
 		}
@@ -208,7 +242,10 @@ func (s *Store) prepare(addr, n, effort int) bool {
 			m.granules[g] = use
 		}
 	}
-	return ready && (scattered || !called)
+	if !ready || called && !scattered {
+		return 0, 0
+	}
+	return m.granules[last].reserved, traffic
 }
 
 // forgetTraffic starts the count again after a sync, which writes out every mapped page whole and

@@ -173,6 +173,9 @@ func (s *Store) startWriting() error {
 	a.end.Store(int64(end))
 	a.published.Store(int64(end))
 	a.dirtyEnd, s.commit.knownSize = int(s.size.Load()), int(s.size.Load())
+	if s.comm.Size() == 1 && s.Mapped() {
+		s.blanks.from = alignUp(s.base+a.dirtyEnd, pageSize)
+	}
 	if s.opts.Mode == ReadWrite {
 		var err error
 		if s.commit.trailer, a.waiting, err = s.readTrailer(end); err != nil {

@@ -78,6 +78,9 @@ func (s *Store) ReadByCall(p []byte, addr int) error {
 	if err := s.drainOver(addr, len(p)); err != nil {
 		return err
 	}
+	_, blank := s.blanks.survey(s.base+addr, s.base+addr+len(p))
+	clear(p[blank-s.base-addr:])
+	p = p[:blank-s.base-addr]
 	n, err := s.file.ReadAt(p, int64(s.base+addr))
 	switch {
 	case n == len(p):

@@ -8,12 +8,13 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/h5/h5/internal/recycle"
 	"github.com/h5/h5/vfs"
 )
 
 const (
 	bufferLimit = 512 << 10 // buffered bytes that force a drain
-	smallWrite  = 32 << 10  // larger writes gain nothing from being merged
+	smallWrite  = 128 << 10 // larger writes gain nothing from being merged
 )
 
 // writeBuffer merges small writes into few large ones.
@@ -60,9 +61,7 @@ func (s *Store) Write(addr int, b []byte) {
 	} else {
 		w.writes = append(w.writes, bufferedWrite{addr, len(w.data), len(b)})
 	}
-	if cap(w.data)-len(w.data) < len(b) {
-		w.data = slices.Grow(w.data, len(b)+min(3*len(w.data), bufferLimit-len(w.data)))
-	}
+	w.data = recycle.Grow(w.data, len(b))
 	w.data = append(w.data, b...)
 	w.lo, w.hi = min(w.lo, addr), max(w.hi, addr+len(b))
 	if len(w.data) >= bufferLimit {
@@ -80,6 +79,7 @@ func (s *Store) WriteAt(b []byte, addr int) error {
 
 func (s *Store) put(b []byte, addr int) error {
 	s.noteWrite()
+	s.blanks.note(s.base+addr, s.base+addr+len(b))
 	s.reserveForCall(addr, len(b))
 	for len(b) > 0 {
 		n, err := s.file.WriteAt(b, int64(s.base+addr))
@@ -136,7 +136,7 @@ func (s *Store) drainLocked() {
 		if overlap { // the later write wins
 			slices.SortFunc(group, func(a, b bufferedWrite) int { return cmp.Compare(a.from, b.from) })
 		}
-		w.merged = slices.Grow(w.merged[:0], end-start)[:end-start]
+		w.merged = recycle.Grow(w.merged[:0], end-start)[:end-start]
 		for _, x := range group {
 			copy(w.merged[x.addr-start:], w.data[x.from:x.from+x.n])
 		}
@@ -148,4 +148,12 @@ func (s *Store) drainLocked() {
 func (w *writeBuffer) discard() {
 	w.writes, w.data = w.writes[:0], w.data[:0]
 	w.pending.Store(false)
+}
+
+// release gives up the buffer's memory, and with it any writes.
+func (w *writeBuffer) release() {
+	recycle.Put(w.data)
+	recycle.Put(w.merged)
+	w.data, w.merged = nil, nil
+	w.discard()
 }

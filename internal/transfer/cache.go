@@ -1,203 +1,75 @@
 package transfer
 
-import (
-	"container/list"
-	"sync"
-	"sync/atomic"
-
-	"github.com/h5/h5/internal/chunkindex"
-)
+import "sync/atomic"
 
 const (
-	decodedLimit = 32 << 20 // bytes of decoded chunks kept for later reads
-	dirtyLimit   = 24 << 20 // bytes of part-written chunks kept between writes
+	// chunkOverhead is about what keeping a chunk costs beyond its bytes.
+	chunkOverhead = 192
+	// mostMissed is how many chunks a cache remembers having let go.
+	mostMissed = 1 << 18
+	// favoured is the share, one in so many, of returning chunks that a cache at its largest gives an ordinary place.
+	favoured = 16
 )
-
-// decodedCache keeps the filtered chunks that were most recently read in part.
-type decodedCache struct {
-	mu     sync.Mutex
-	byAddr map[int]*list.Element
-	recent list.List // of *decodedChunk
-	bytes  int
-}
-
-type decodedChunk struct {
-	dataset int
-	entry   chunkindex.Entry
-	data    []byte // never changed
-}
-
-func (c *decodedCache) find(d *Dataset, entry chunkindex.Entry) []byte {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if element := c.byAddr[entry.Addr]; element != nil {
-		if chunk := element.Value.(*decodedChunk); chunk.dataset == d.addr && chunk.entry == entry {
-			c.recent.MoveToFront(element)
-			return chunk.data
-		}
-	}
-	return nil
-}
-
-func (c *decodedCache) add(d *Dataset, entry chunkindex.Entry, data []byte) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.remove(c.byAddr[entry.Addr])
-	for c.bytes > 0 && c.bytes+len(data) > decodedLimit {
-		c.remove(c.recent.Back())
-	}
-	if c.byAddr == nil {
-		c.byAddr = map[int]*list.Element{}
-	}
-	c.byAddr[entry.Addr] = c.recent.PushFront(&decodedChunk{d.addr, entry, data})
-	c.bytes += len(data) + chunkOverhead
-}
-
-// chunkOverhead is about what keeping a chunk costs beyond its bytes.
-const chunkOverhead = 192
-
-func (c *decodedCache) remove(element *list.Element) {
-	if element != nil {
-		chunk := c.recent.Remove(element).(*decodedChunk)
-		delete(c.byAddr, chunk.entry.Addr)
-		c.bytes -= len(chunk.data) + chunkOverhead
-	}
-}
-
-func (c *decodedCache) forget(addr int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.remove(c.byAddr[addr])
-}
-
-func (c *decodedCache) clear() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.byAddr, c.bytes = nil, 0
-	c.recent.Init()
-}
 
 type tileID struct{ dataset, key int }
 
-// dirtyChunk is a chunk that a lone rank has written in part. Its tile's lock guards it.
-type dirtyChunk struct {
-	d       *Dataset
-	key     int
-	tile    []int
-	data    []byte
-	written int // elements, counting repeats
-	element *list.Element
+// lent is what all the caches of this process have grown by.
+var lent atomic.Int64
+
+// room is the size of a chunk cache. A sweep across chunks, a plane at a time, needs a whole layer of them, or
+// it filters each again for every plane. So the room grows when chunks come back that it had to let go.
+// Its cache's lock guards it.
+type room struct {
+	least        int
+	most, shared int // what it may grow by: itself, and with all others in the process
+	extra        atomic.Int64
+
+	missed      map[tileID]struct{}
+	missedBytes int
+	refused     int
 }
 
-// dirtyCache holds chunks until they are complete, too many, or flushed.
-type dirtyCache struct {
-	bytes atomic.Int64
-	last  atomic.Pointer[dirtyChunk] // spares a run of small writes the lock and the map
-
-	mu     sync.Mutex
-	chunks map[tileID]*dirtyChunk
-	oldest list.List // of *dirtyChunk
-	spare  []byte
+func (r *room) init(least, growth, ranks int) {
+	r.least, r.most, r.shared = least, growth/ranks, growth
 }
 
-// over reports whether the cache is past limit. One chunk may stay, however large.
-func (c *dirtyCache) over(limit int) bool {
-	bytes := int(c.bytes.Load())
-	if bytes <= limit {
+func (r *room) limit() int { return r.least + int(r.extra.Load()) }
+
+// miss remembers that a chunk is not kept.
+func (r *room) miss(id tileID, bytes int) {
+	if r.missedBytes += bytes; len(r.missed) >= mostMissed || r.missedBytes/4 > r.least+r.most || r.missed == nil {
+		r.missed, r.missedBytes = map[tileID]struct{}{}, bytes
+	}
+	r.missed[id] = struct{}{}
+}
+
+func (r *room) misses(id tileID) bool {
+	_, ok := r.missed[id]
+	return ok
+}
+
+// admit makes room for a chunk that has come back, with which the cache needs so many bytes. If there is none
+// to be had, it reports that the chunk should be the next to go: the others then still serve part of each sweep.
+func (r *room) admit(id tileID, bytes, needed int) (next bool) {
+	if !r.misses(id) {
 		return false
 	}
-	last := c.last.Load()
-	return last == nil || bytes-len(last.data) > limit/2
-}
-
-func (c *dirtyCache) find(d *Dataset, key int) *dirtyChunk {
-	if c.bytes.Load() == 0 {
-		return nil
+	delete(r.missed, id)
+	r.missedBytes -= bytes
+	more := min(needed-r.limit(), bytes)
+	if more <= 0 {
+		return false
 	}
-	if last := c.last.Load(); last != nil && last.d == d && last.key == key {
-		return last
+	if all := lent.Add(int64(more)); all <= int64(r.shared) && int(r.extra.Load())+more <= r.most {
+		r.extra.Add(int64(more))
+		return false
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	chunk := c.chunks[tileID{d.addr, key}]
-	if chunk != nil {
-		c.last.Store(chunk)
-	}
-	return chunk
+	lent.Add(-int64(more))
+	r.refused++
+	return r.refused%favoured != 0
 }
 
-// buffer returns n bytes with arbitrary contents.
-func (c *dirtyCache) buffer(n int) []byte {
-	c.mu.Lock()
-	spare := c.spare
-	c.spare = nil
-	c.mu.Unlock()
-	if len(spare) == n {
-		return spare
-	}
-	return make([]byte, n)
-}
-
-func (c *dirtyCache) add(chunk *dirtyChunk) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.chunks == nil {
-		c.chunks = map[tileID]*dirtyChunk{}
-	}
-	c.chunks[tileID{chunk.d.addr, chunk.key}] = chunk
-	chunk.element = c.oldest.PushBack(chunk)
-	c.bytes.Add(int64(len(chunk.data) + chunkOverhead))
-	c.last.Store(chunk)
-}
-
-func (c *dirtyCache) remove(chunk *dirtyChunk) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.chunks, tileID{chunk.d.addr, chunk.key})
-	c.oldest.Remove(chunk.element)
-	c.last.CompareAndSwap(chunk, nil)
-	c.bytes.Add(-int64(len(chunk.data) + chunkOverhead))
-	c.spare, chunk.element = chunk.data, nil
-}
-
-// surplus returns the oldest chunks, without which the cache holds at most limit bytes.
-func (c *dirtyCache) surplus(limit int) (chunks []*dirtyChunk) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	bytes := int(c.bytes.Load())
-	for element := c.oldest.Front(); element != nil && bytes > limit; element = element.Next() {
-		chunk := element.Value.(*dirtyChunk)
-		chunks = append(chunks, chunk)
-		bytes -= len(chunk.data) + chunkOverhead
-	}
-	return chunks
-}
-
-// storeDirtyChunk stores a chunk whose tile the caller has locked.
-func (w *worker) storeDirtyChunk(chunk *dirtyChunk) error {
-	if err := w.storeChunk(chunk.d, chunk.tile, chunk.data); err != nil {
-		return err
-	}
-	w.e.dirty.remove(chunk)
-	return nil
-}
-
-func (w *worker) lockAndStore(chunk **dirtyChunk) error {
-	lock := (*chunk).d.tileLock((*chunk).key)
-	lock.Lock()
-	defer lock.Unlock()
-	if (*chunk).element == nil {
-		return nil // another goroutine was first
-	}
-	return w.storeDirtyChunk(*chunk)
-}
-
-// evict stores the oldest chunks in the middle of a transfer, when the other cores are busy.
-func (w *worker) evict(limit int) error {
-	return guarded(w, w.e.dirty.surplus(limit), (*worker).lockAndStore)
-}
-
-// storeDirty stores the oldest chunks until at most limit bytes are left.
-func (e *Engine) storeDirty(limit int) error {
-	return e.writeFailure(each(e, nil, e.dirty.surplus(limit), (*worker).lockAndStore))
+func (r *room) close() {
+	lent.Add(-r.extra.Swap(0))
+	r.missed = nil
 }

@@ -31,6 +31,7 @@ type Call struct {
 	Visible     bool // every rank may read the result independently afterwards
 
 	sieve bool // each rank reads across its gaps
+	apart bool // each rank logs its writes to chunks, or decodes and keeps those that it reads
 }
 
 func (c *Call) checkMode(ranks int) {
@@ -106,7 +107,12 @@ func (d *Dataset) check(r *Request) error {
 }
 
 func (e *Engine) collective(c *Call, jobs []job, s survey) error {
-	shareChunks := c.Mode == Collective
+	if s.grazes && (!c.Write || !e.throttled()) {
+		if err := e.considerApart(c, jobs, s); err != nil {
+			return err
+		}
+	}
+	shareChunks := c.Mode == Collective && !c.apart
 	why := e.choose(c, s)
 	for i := range jobs {
 		jobs[i].explain(c.Mode, why)
@@ -120,12 +126,17 @@ func (e *Engine) collective(c *Call, jobs []job, s survey) error {
 	if c.Write {
 		return e.writeTogether(c, jobs)
 	}
-	if s.logged > 0 {
-		if err := e.newExchange(&Call{Write: true, Report: c.Report}).write(false); err != nil {
+	if s.logged {
+		if err := e.mergeLogs(c.Report); err != nil {
 			return err
 		}
 	}
 	return e.readTogether(c, jobs, shareChunks)
+}
+
+// mergeLogs, on all ranks, stores what they have logged.
+func (e *Engine) mergeLogs(report *Report) error {
+	return e.newExchange(&Call{Write: true, Report: report}).write(false)
 }
 
 // inPlace reports whether every rank can write any element of d by itself.
@@ -147,9 +158,10 @@ func (e *Engine) writeTogether(c *Call, jobs []job) error {
 	for i := range jobs {
 		j := &jobs[i]
 		d := j.d
-		exchanges = exchanges || !d.inPlace()
+		logs := c.apart && d.chunked() && !d.hasHeap
+		exchanges = exchanges || !d.inPlace() && !logs
 		switch {
-		case d.hasHeap || d.replicated():
+		case logs || d.hasHeap || d.replicated():
 			x.fail(j.writeNow()) // to the log
 		case c.Mode == TwoPhase || d.pipeline != nil:
 			x.addJob(*j, false)
@@ -197,7 +209,7 @@ func (x *exchange) writeOwnBytes(j *job) error {
 	}
 	var left atomic.Bool
 	shared := *j // so that a job which goes in place whole never reaches the heap
-	err := shared.eachPart(func(w *worker, part *space.Part) error {
+	err := shared.eachPart(0, func(w *worker, part *space.Part) error {
 		p := pieceOf(part)
 		done, err := w.tryInPlace(&p, shared.d.key(p.tile))
 		if !done {

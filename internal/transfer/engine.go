@@ -22,11 +22,12 @@ import (
 
 // Options tune an Engine.
 type Options struct {
-	MaxChunk   int // bytes of a chunk that has to be held in memory whole
-	Limits     Limits
-	MaxWriters int // ranks that write at once in a collective call; 0 for all
-	Sources    Sources
-	FileID     uint64 // keeps collective calls on two files from passing as the same
+	MaxChunk    int // bytes of a chunk that has to be held in memory whole
+	CacheGrowth int // bytes that the chunk caches of a process, or of ranks that share cores, may grow by
+	Limits      Limits
+	MaxWriters  int // ranks that write at once in a collective call; 0 for all
+	Sources     Sources
+	FileID      uint64 // keeps collective calls on two files from passing as the same
 }
 
 // Engine moves the elements of one open file on one rank. Transfers may run concurrently. Calls
@@ -58,12 +59,15 @@ type Engine struct {
 	reservations reservations
 	heaps        heaps
 	underWay     underWay
+	thinReads    thinCalls
 }
 
 // New returns the Engine of a file.
 func New(s *store.Store, g *object.Graph, opts Options) *Engine {
 	e := &Engine{store: s, graph: g, comm: s.Comm(), opts: opts}
 	e.cores = max(runtime.GOMAXPROCS(0)/e.comm.LocalRanks(), 1)
+	e.decoded.room.init(decodedLimit, 512<<20, e.comm.LocalRanks())
+	e.dirty.room.init(dirtyLimit, 512<<20, e.comm.LocalRanks())
 	e.heaps.init(s, &e.log.heap)
 	e.shapeAt = e.shapeOf
 	return e
@@ -153,6 +157,8 @@ func (e *Engine) Reset() {
 // Close releases the log.
 func (e *Engine) Close() error {
 	e.decoded.clear()
+	e.decoded.room.close()
+	e.dirty.room.close()
 	e.dirty = dirtyCache{}
 	e.forgetDatasets()
 	return e.log.close()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/recycle"
 	"github.com/h5/h5/space"
 )
 
@@ -236,11 +237,8 @@ func (x *exchange) lend(orders []order, payload func(i int) int) {
 	for i := range orders {
 		total += payload(i) + framing
 	}
-	if cap(x.arena) < total {
-		recycle(x.arena)
-		x.arena = recycled(total)
-	}
-	free := sized(&x.arena, total)
+	x.arena = recycle.Grow(x.arena[:0], total)
+	free := x.arena[:total]
 	for i := range orders {
 		n := payload(i) + framing
 		orders[i].body, free = free[:0:n], free[n:]

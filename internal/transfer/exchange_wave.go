@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/recycle"
 	"github.com/h5/h5/space"
 )
 
@@ -129,7 +130,7 @@ func (x *exchange) inWaves(total, most int, move func(last bool) error) error {
 	if x.aggregators > 0 {
 		most = max(most, total/x.aggregators)
 	}
-	defer func() { recycle(x.arena) }()
+	defer func() { recycle.Put(x.arena) }()
 	x.waves = min(max((most+waveTiles-1)/waveTiles, 1), mostWaves)
 	for x.wave = range x.waves {
 		if x.waves > 1 {

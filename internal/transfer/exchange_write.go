@@ -6,6 +6,7 @@ import (
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/chunkindex"
+	"github.com/h5/h5/internal/recycle"
 )
 
 // write, on all ranks, stores the log and then the jobs. With closing, chunks that were written in
@@ -151,7 +152,7 @@ func (w *worker) storeTask(p **task) error {
 	if !t.inPlace {
 		stored := t.stored
 		t.stored = nil
-		defer recycle(stored)
+		defer recycle.Put(stored)
 		return w.writeStored(t.d, stored, t.addr)
 	}
 	fragments, err := w.collect(t, t.own)
@@ -189,7 +190,7 @@ func (w *worker) finishWrite(t *task) error {
 	if t.inPlace, t.addr = inPlace, entry.Addr; err != nil || inPlace {
 		return err
 	}
-	t.stored = recycled(d.tileBytes())
+	t.stored = recycle.Get(d.tileBytes() + d.tileBytes()/16)[:0]
 	var last *jobPart // needs no packing
 	own := t.own
 	if own != nil && len(own.parts) > 0 {

@@ -26,6 +26,7 @@ type writeLog struct {
 	scratch scratchFile
 	heap    logHeap
 	awaited []*Dataset
+	thin    thinCalls
 }
 
 // tileLog is guarded by its tile's lock.
@@ -184,7 +185,7 @@ func (l *writeLog) clear() {
 	for _, d := range l.awaited {
 		d.awaited = false
 	}
-	l.tiles, l.count, l.bytes, l.scratch.end, l.awaited = nil, 0, 0, 0, nil
+	l.tiles, l.count, l.bytes, l.scratch.end, l.awaited, l.thin = nil, 0, 0, 0, nil, nil
 }
 
 func (l *writeLog) close() error {

@@ -3,6 +3,7 @@ package transfer
 import (
 	"runtime/debug"
 
+	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/store"
 	"github.com/h5/h5/space"
 )
@@ -52,7 +53,7 @@ func (w *worker) eachRuns(p *piece, fn func([]space.Run) error) (err error) {
 func (w *worker) single() (piece, bool) {
 	j := &w.j
 	d := j.d
-	if !j.linear || j.n > d.volume || j.n*d.size > 2*leastShare {
+	if !j.linear || j.n > d.volume {
 		return piece{}, false
 	}
 	// The run must lie in a tile whose rows are the dataset's rows, from some axis on.
@@ -80,26 +81,55 @@ func (j *job) eachPiece(fn func(*worker, piece) error) error {
 	if j.n == 0 {
 		return nil
 	}
-	if j.linear {
-		if done, err := j.trySingle(fn); done {
+	done := 0
+	if j.light() {
+		var err error
+		if done, err = j.begin(fn); done < 0 || err != nil {
 			return err
 		}
 	}
-	shared := *j // so that a job done as a single run never reaches the heap
-	return shared.eachPart(func(w *worker, part *space.Part) error { return fn(w, pieceOf(part)) })
+	shared := *j // so that a job which begin finishes never reaches the heap
+	return shared.eachPart(done, func(w *worker, part *space.Part) error { return fn(w, pieceOf(part)) })
 }
 
-func (j *job) trySingle(fn func(*worker, piece) error) (done bool, err error) {
+// light reports whether a job may well be done before another core could start on it.
+func (j *job) light() bool {
+	return j.n*j.d.size <= 2*leastShare && (j.linear || j.file.Ordered() || j.d.pipeline == nil && j.n*runEffort <= leastShare)
+}
+
+// begin does the first pieces of a light job, for as long as they are quick. It returns their number, or -1 for all.
+func (j *job) begin(fn func(*worker, piece) error) (done int, err error) {
+	if err := j.cancelled(); err != nil {
+		return 0, err
+	}
 	w := j.d.e.worker(j.report)
 	defer w.done(j.report)
+	defer store.CatchFault(debug.SetPanicOnFault(true), &err)
 	w.take(j)
-	p, done := w.single()
-	if !done {
+	if p, ok := w.single(); ok {
+		return -1, fn(w, p)
+	}
+	left, effort := j.n, 0
+	for w.part = range j.selection().Split(j.d.tile) {
+		p := pieceOf(&w.part)
+		if effort += j.copyEffort(p.len(), p.hi-p.lo); p.len() < left {
+			if slow, err := j.d.needsFilters(p.tile); slow || err != nil || effort > 2*leastShare {
+				return done, err
+			}
+		}
+		if err := fn(w, p); err != nil {
+			return 0, err
+		}
+		done, left = done+1, left-p.len()
+	}
+	return -1, nil
+}
+
+// needsFilters reports whether a tile has filters and no decoded copy.
+func (d *Dataset) needsFilters(tile []int) (bool, error) {
+	if d.pipeline == nil || d.e.dirty.find(d, d.key(tile)) != nil {
 		return false, nil
 	}
-	if err := j.cancelled(); err != nil {
-		return true, err
-	}
-	defer store.CatchFault(debug.SetPanicOnFault(true), &err)
-	return true, fn(w, p)
+	entry, err := d.index.Lookup(tile)
+	return !d.e.decoded.holds(d, entry), chunkError(tile, chunkindex.Entry{}, err)
 }

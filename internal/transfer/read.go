@@ -4,6 +4,7 @@ import (
 	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/recycle"
 )
 
 // Read is an independent read.
@@ -103,8 +104,8 @@ func (d *Dataset) filtered(tile []int) bool {
 
 func (w *worker) readFiltered(p *piece, entry chunkindex.Entry) error {
 	d := w.j.d
-	if tile := w.e.decoded.find(d, entry); tile != nil {
-		return w.move(p, tile, 0)
+	if chunk := w.e.decoded.find(d, entry); chunk != nil {
+		return w.readDecoded(p, chunk)
 	}
 	if err := d.decodable(entry); err != nil {
 		return err
@@ -114,21 +115,25 @@ func (w *worker) readFiltered(p *piece, entry chunkindex.Entry) error {
 			return w.decode(d, direct, entry)
 		}
 	}
-	// A small transfer that leaves most of a chunk is probably one of many.
-	keep := p.len() < d.inside(p.tile) && w.j.n*d.size < decodedLimit
-	var tile []byte
-	if keep {
-		tile = make([]byte, d.tileBytes())
-	} else {
-		tile = sized(&w.tile, d.tileBytes())
+	// A small transfer that leaves some of a chunk is probably one of many.
+	inside := d.inside(p.tile)
+	if p.len() < inside && (w.j.n*d.size < decodedLimit || w.e.decoded.wantedAgain(d, entry)) {
+		tile := recycle.Get(d.tileBytes())
+		if err := w.decode(d, tile, entry); err != nil {
+			return err
+		}
+		return w.readDecoded(p, w.e.decoded.add(d, entry, tile, inside))
 	}
+	tile := sized(&w.tile, d.tileBytes())
 	if err := w.decode(d, tile, entry); err != nil {
 		return err
 	}
-	if keep {
-		w.e.decoded.add(d, entry, tile)
-	}
 	return w.move(p, tile, 0)
+}
+
+func (w *worker) readDecoded(p *piece, chunk *decodedChunk) error {
+	defer w.e.decoded.release(chunk, p.len())
+	return w.move(p, chunk.data, 0)
 }
 
 // fetch returns a chunk's bytes as they are in the file, valid until w is next used.

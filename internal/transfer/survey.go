@@ -21,9 +21,14 @@ const (
 
 // survey is what the ranks tell each other at the start of a collective call.
 type survey struct {
-	logged, unmapped, bytes, blocks int
-	spread                          int  // the most bytes that a rank's runs span for each that they hold
-	unaudited                       bool // some rank cannot write until the file has been audited
+	bytes, blocks int // that an aggregator could gather
+	spread        int // the most bytes that a rank's runs span for each that they hold
+	chunked       int // bytes to or from chunks
+
+	// Whether, on any rank:
+	logged, unmapped bool
+	unaudited        bool // it cannot write until the file has been audited
+	grazes           bool // it moves little of its first chunk
 }
 
 var operations = [...][4]string{
@@ -32,22 +37,26 @@ var operations = [...][4]string{
 }
 
 func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
-	sums := [...]int{e.log.count, 0, 0, 0}
-	maxes := [...]int{c.Aggregators, -c.Aggregators, 0, 0}
-	if unaudited {
-		maxes[2] = 1
-	}
+	s := survey{logged: e.log.count > 0, unmapped: !e.store.Mapped(), unaudited: unaudited}
 	for i := range jobs {
 		j := &jobs[i]
 		if j.d.gatherable() {
-			sums[2] += j.n * j.d.size
+			s.bytes += j.n * j.d.size
+		}
+		if j.d.chunked() {
+			s.chunked, s.grazes = s.chunked+j.n*j.d.size, s.grazes || c.Mode == Collective && j.grazes(c.Write)
 		}
 	}
-	if !e.store.Mapped() {
-		sums[1] = 1
-		sums[3], maxes[3] = countBlocks(jobs)
-	} else if c.Write && sums[2] < smallWrite && len(jobs) > 0 && !jobs[0].d.chunked() {
-		sums[3], _ = countBlocks(jobs)
+	if s.unmapped || c.Write && s.bytes < smallWrite && len(jobs) > 0 && !jobs[0].d.chunked() {
+		s.blocks, s.spread = countBlocks(jobs)
+	}
+	sums := [...]int{s.bytes, s.blocks, s.chunked, votes(s.logged, s.unmapped)}
+	maxes := [...]int{c.Aggregators, -c.Aggregators, s.spread, 0}
+	switch { // an audit starts the call again, so nothing else counts then
+	case s.unaudited:
+		maxes[3] = 2
+	case s.grazes:
+		maxes[3] = 1
 	}
 	if c.Err == nil {
 		c.Err = e.store.Offer()
@@ -67,7 +76,21 @@ func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 		return survey{}, e.store.Fail(errs.New(errs.ErrMismatch,
 			"ranks disagree: %s %s through %d to %d aggregators", op, c.Names, -maxes[1], maxes[0]))
 	}
-	return survey{sums[0], sums[1], sums[2], sums[3], maxes[3], maxes[2] > 0}, nil
+	return survey{
+		bytes: sums[0], blocks: sums[1], chunked: sums[2], spread: maxes[2],
+		logged: uint32(sums[3]) > 0, unmapped: sums[3]>>32 > 0, unaudited: maxes[3] == 2, grazes: maxes[3] == 1,
+	}, nil
+}
+
+// votes packs two counts, to be added up over the ranks.
+func votes(low, high bool) (n int) {
+	if low {
+		n++
+	}
+	if high {
+		n += 1 << 32
+	}
+	return n
 }
 
 // gatherable reports whether an aggregator could make long runs of short ones, which it does tile by tile.
@@ -106,9 +129,11 @@ func (e *Engine) choose(c *Call, s survey) string {
 	switch {
 	case asked != Collective:
 		return "as asked"
+	case c.apart && (s.bytes == 0 || !s.unmapped):
+		return "the ranks move little of each chunk, so each keeps its part for the calls that follow"
 	case s.bytes == 0:
 		return "there are no runs to gather; ranks exchange only the chunks that they share"
-	case s.unmapped == 0 && (s.blocks == 0 || s.bytes >= smallWrite):
+	case !s.unmapped && (s.blocks == 0 || s.bytes >= smallWrite):
 		return "the file is mapped, so a run costs no call however small it is"
 	case s.blocks <= 2*e.comm.Size() || s.bytes/s.blocks >= smallRun:
 		return "the runs are few or long"

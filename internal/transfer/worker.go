@@ -24,6 +24,7 @@ type worker struct {
 	env     convert.Env
 	heap    heapView
 	trial   trial
+	part    space.Part
 
 	runs, memoryRuns [128]space.Run
 	group            []space.Run
@@ -78,7 +79,7 @@ func (w *worker) done(report *Report) {
 	if !w.j.dense {
 		w.locator = space.Locator{}
 	}
-	w.e, w.j, w.counts, w.trial = nil, job{}, Report{}, trial{}
+	w.e, w.j, w.counts, w.trial, w.part = nil, job{}, Report{}, trial{}, space.Part{}
 	workers.Put(w)
 }
 
@@ -136,10 +137,7 @@ func share[T any](e *Engine, cores int, j *job, report *Report, batches iter.Seq
 	} else {
 		queue := make(batchQueue[T], 4*cores)
 		var group sync.WaitGroup
-		for range cores - 1 {
-			group.Go(func() { work(queue.drain) })
-		}
-		work(queue.feed(untilFailure))
+		work(queue.feed(untilFailure, cores-1, func() { group.Go(func() { work(queue.drain) }) }))
 		group.Wait()
 	}
 	if err := failure.Load(); err != nil {
@@ -159,9 +157,14 @@ func (q batchQueue[T]) drain(yield func([]T) bool) {
 }
 
 // feed queues all batches, and yields those that the feeder takes back: the oldest, whenever the queue is full.
-func (q batchQueue[T]) feed(batches iter.Seq[[]T]) iter.Seq[[]T] {
+// It starts a helper for each batch but the first, up to the number given.
+func (q batchQueue[T]) feed(batches iter.Seq[[]T], helpers int, start func()) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
+		queued := 0
 		for batch := range batches {
+			if queued++; queued > 1 && queued <= helpers+1 {
+				start()
+			}
 			if len(q) == cap(q) {
 				select {
 				case oldest := <-q:
@@ -201,10 +204,16 @@ func (j *job) effort(n int) int {
 	if d.pipeline != nil {
 		return min(d.tileBytes(), mostShare) * filterEffort
 	}
+	return j.copyEffort(n, d.volume)
+}
+
+// copyEffort is effort without the filters, for elements that lie among span others.
+func (j *job) copyEffort(n, span int) int {
+	d := j.d
 	if d.hasHeap {
 		return n * runEffort
 	}
-	return max(n*max(d.size, j.elemSize), min(n*64, d.tileBytes())) + runEffort
+	return max(n*max(d.size, j.elemSize), min(n*64, span*d.size)) + runEffort
 }
 
 // parts splits the job's selection by tile. Ranks whose writes interleave start at different places,
@@ -214,7 +223,7 @@ func (j *job) parts() iter.Seq[space.Part] {
 	all := j.selection().Split(d.tile)
 	places := min(c.Size(), 8)
 	skip := j.n / places * (c.Rank() % places)
-	if skip == 0 || !j.write || j.linear || d.chunked() {
+	if skip == 0 || !j.write || j.linear || d.chunked() || j.light() {
 		return all
 	}
 	return func(yield func(space.Part) bool) {
@@ -234,8 +243,8 @@ func (j *job) parts() iter.Seq[space.Part] {
 	}
 }
 
-// eachPart runs fn on every part of the job's selection, on as many cores as pays.
-func (j *job) eachPart(fn func(*worker, *space.Part) error) error {
+// eachPart runs fn on every part of the job's selection but the first done, on as many cores as pays.
+func (j *job) eachPart(done int, fn func(*worker, *space.Part) error) error {
 	d := j.d
 	total := min(j.n, 1<<40) * min(max(d.size, j.elemSize, 64), 1<<20)
 	if d.pipeline != nil {
@@ -254,6 +263,9 @@ func (j *job) eachPart(fn func(*worker, *space.Part) error) error {
 		var batch []space.Part
 		effort := 0
 		for part := range parts {
+			if done--; done >= 0 {
+				continue
+			}
 			batch = append(batch, part)
 			if effort += j.effort(part.Len()); effort < limit && len(batch) < 256 {
 				continue

@@ -6,6 +6,7 @@ import (
 
 	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/recycle"
 	"github.com/h5/h5/internal/store"
 )
 
@@ -84,8 +85,8 @@ func (j *job) writeNow() error {
 		return nil
 	}
 	err := j.eachPiece((*worker).writeOwned)
-	if err == nil && d.chunked() && e.dirty.over(dirtyLimit) {
-		err = e.storeDirty(dirtyLimit / 2)
+	if err == nil && d.chunked() && e.dirty.over(0) {
+		err = e.storeDirty(e.dirty.room.limit() - dirtyBatch)
 	}
 	return e.writeFailure(err)
 }
@@ -114,10 +115,10 @@ func (j *job) extendDirty() bool {
 
 // writeOwned writes a piece of a tile that this rank owns.
 func (w *worker) writeOwned(p piece) error {
-	if err := w.writeTile(&p); err != nil || !w.e.dirty.over(2*dirtyLimit) {
+	if err := w.writeTile(&p); err != nil || !w.e.dirty.over(dirtyLimit) {
 		return err
 	}
-	return w.evict(dirtyLimit)
+	return w.evict()
 }
 
 func (w *worker) writeTile(p *piece) error {
@@ -159,7 +160,7 @@ func (w *worker) writeTile(p *piece) error {
 		}
 		return w.storeChunk(d, p.tile, tile)
 	}
-	chunk := &dirtyChunk{d: d, key: key, tile: slices.Clone(p.tile), data: w.e.dirty.buffer(d.tileBytes())}
+	chunk := &dirtyChunk{d: d, key: key, tile: slices.Clone(p.tile), data: recycle.Get(d.tileBytes())}
 	if err := w.load(d, p.tile, chunk.data); err != nil {
 		return err
 	}
@@ -194,7 +195,7 @@ func (w *worker) writeDirty(p *piece, chunk *dirtyChunk) error {
 		return err
 	}
 	d := chunk.d
-	if chunk.written += p.len(); chunk.written < d.volume || chunk.written > d.volume {
+	if chunk.written += p.len(); chunk.written != d.volume && (chunk.written != d.inside(p.tile) || d.growing(p.tile)) {
 		return nil
 	}
 	return w.storeDirtyChunk(chunk) // probably complete
