@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"/internal/convert", "/internal/format"},
 	{"/comm/mpi"},
 	{"/vfs", "/comm", "/filter", "/space", "/dtype"},
-	{"/internal/errs", "/internal/simd", "/internal/pagecache", "/internal/peer", "/internal/verdict"},
+	{"/internal/errs", "/internal/simd", "/internal/recycle", "/internal/pagecache", "/internal/peer", "/internal/verdict"},
 }
 
 func layerOf(t *testing.T, pkg string) int {

@@ -35,6 +35,7 @@ type allocator struct {
 	slabSize  int
 	free      [64][]extent // by bit length of the size
 	freeCount int
+	unjoined  int         // bytes that a lone rank has freed at once since neighbours were last joined
 	reused    map[int]int // sizes of the allocations made from free since the last commit
 
 	// Only the committer has these.
@@ -107,6 +108,12 @@ func (s *Store) alloc(n, align int) (addr int, zeros bool) {
 	align = max(align, 1)
 	if addr, ok := a.reuse(n, align, s.base); ok {
 		return addr, false
+	}
+	if a.unjoined >= max(2*n, sortingCost*a.freeCount) {
+		a.join(nil)
+		if addr, ok := a.reuse(n, align, s.base); ok {
+			return addr, false
+		}
 	}
 	addr = a.extend(n, align, s.base)
 	return addr, addr >= a.dirtyEnd
@@ -213,6 +220,7 @@ func (s *Store) free(addr, n int, fresh bool) {
 		a.parked = append(a.parked, extent{addr, n})
 	default:
 		a.offer(extent{addr, n})
+		a.unjoined += n
 	}
 }
 
@@ -253,10 +261,16 @@ func coalesce(all []extent) []extent {
 
 // release makes the waiting extents free.
 func (a *allocator) release() {
-	for _, e := range coalesce(append(a.takeFree(), a.waiting...)) {
+	a.join(a.waiting)
+	a.waiting = a.waiting[:0]
+}
+
+// join frees more extents, and makes one of all free ones that touch.
+func (a *allocator) join(more []extent) {
+	for _, e := range coalesce(append(a.takeFree(), more...)) {
 		a.offer(e)
 	}
-	a.waiting = a.waiting[:0]
+	a.unjoined = 0
 }
 
 // rewind undoes a lone rank's allocations and frees since the last commit.

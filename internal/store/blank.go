@@ -112,6 +112,17 @@ func (b *blanks) survey(lo, hi int) (count, tail int) {
 	return count, tail
 }
 
+// takeWhole notes the granule at a file offset as written, if all of it is blank.
+func (b *blanks) takeWhole(at int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	whole := at >= b.from && b.written[at/granule] == nil
+	if whole {
+		b.mark(at, at+granule)
+	}
+	return whole
+}
+
 // prime writes zeros to the blank pages from file offset lo to hi, which have disk blocks, so that they
 // are cheap to map. It is only a help, so it stops at a failure.
 func (s *Store) prime(lo, hi int) {

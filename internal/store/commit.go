@@ -251,6 +251,6 @@ func (s *Store) Committed() {
 	s.commit.flushed, s.opts.replacing, s.opened = true, false, nil
 	s.wrote.Store(false)
 	if !s.opts.NoSync {
-		s.mapping.forgetTraffic()
+		s.usage.forget()
 	}
 }

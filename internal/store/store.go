@@ -35,6 +35,7 @@ type Store struct {
 	reads atomic.Int32 // small ones, up to fewReads
 
 	mapping mapping
+	usage   usage
 	blanks  blanks
 	buffer  writeBuffer
 	space   allocator

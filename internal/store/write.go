@@ -15,6 +15,9 @@ import (
 const (
 	bufferLimit = 512 << 10 // buffered bytes that force a drain
 	smallWrite  = 128 << 10 // larger writes gain nothing from being merged
+	// streamStep is the size and alignment of the calls for writes that follow each other. The kernel caches
+	// each in one page, where an unaligned one would take a dozen.
+	streamStep = 256 << 10
 )
 
 // writeBuffer merges small writes into few large ones.
@@ -26,6 +29,7 @@ type writeBuffer struct {
 	data   []byte
 	writes []bufferedWrite
 	merged []byte
+	streak extent // of the latest writes, which followed each other
 }
 
 type bufferedWrite struct{ addr, from, n int }
@@ -44,29 +48,45 @@ func (s *Store) WriteAll(file vfs.Collective, extents []vfs.Extent, data []byte)
 
 // Write copies b to addr, now or by the next Drain. A failure is kept for Err.
 func (s *Store) Write(addr int, b []byte) {
-	if len(b) > smallWrite {
-		_ = s.WriteAt(b, addr) // kept for Err
-		return
-	}
 	s.noteWrite()
 	w := &s.buffer
 	w.mu.Lock()
+	if addr != w.streak.addr+w.streak.size {
+		w.streak = extent{addr, 0}
+	}
+	streams := w.streak.size >= smallWrite && len(b) <= 4*streamStep && s.Mapped()
+	if w.streak.size += len(b); !streams && len(b) > smallWrite {
+		w.mu.Unlock()
+		_ = s.WriteAt(b, addr) // kept for Err
+		return
+	}
 	defer w.mu.Unlock()
-	if n := len(w.writes); n == 0 {
+	for n := streamStep - (s.base+addr)%streamStep; streams && n <= len(b); n = streamStep {
+		w.add(addr, b[:n])
+		s.drainLocked()
+		addr, b = addr+n, b[n:]
+	}
+	if w.add(addr, b); len(w.data) >= bufferLimit {
+		s.drainLocked()
+	}
+}
+
+func (w *writeBuffer) add(addr int, b []byte) {
+	if len(b) == 0 {
+		return
+	}
+	n := len(w.writes)
+	if n == 0 {
 		w.lo, w.hi = addr, addr
 		w.pending.Store(true)
 	}
-	if n := len(w.writes); n > 0 && w.writes[n-1].addr+w.writes[n-1].n == addr {
+	if n > 0 && w.writes[n-1].addr+w.writes[n-1].n == addr {
 		w.writes[n-1].n += len(b)
 	} else {
 		w.writes = append(w.writes, bufferedWrite{addr, len(w.data), len(b)})
 	}
-	w.data = recycle.Grow(w.data, len(b))
-	w.data = append(w.data, b...)
+	w.data = append(recycle.Grow(w.data, len(b)), b...)
 	w.lo, w.hi = min(w.lo, addr), max(w.hi, addr+len(b))
-	if len(w.data) >= bufferLimit {
-		s.drainLocked()
-	}
 }
 
 // WriteAt writes b to addr before it returns. A failure is also kept for Err.

@@ -16,6 +16,8 @@ const (
 	cachedWindow = 256 << 10
 	// callBytes is how many bytes could be copied in the time of one call to storage.
 	callBytes = 8 << 10
+	// sparseGap is the gap between blocks past which it costs more to bring in the pages between them than a call.
+	sparseGap = 32 << 10
 )
 
 // source is somewhere that unfiltered elements can be read from.
@@ -42,7 +44,7 @@ func (w *worker) readAt(from source, p []byte, addr int) error {
 // bytes later, but get there sooner.
 func (w *worker) writeAt(b []byte, addr int, mine bool) (err error) {
 	s := w.e.store
-	if len(b) >= callBytes || !mine {
+	if !mine || len(b) >= callBytes && (w.j.maps || !w.e.alone()) {
 		if window := s.Window(addr, len(b), 0); window != nil {
 			defer w.clock.stop(w.clock.start(), &w.counts.Copy)
 			w.counts.Mapped += copy(window, b)
@@ -124,20 +126,24 @@ func (w *worker) readThrough(from source, p *piece, addr int) error {
 func (w *worker) writePlain(p *piece, addr int) error {
 	s, size, alone := w.e.store, w.j.d.size, w.e.alone()
 	lo, hi := p.span()
-	effort := 0
+	effort, sparse := 0, false
 	if hi-lo > p.len() {
-		if effort = w.scatterEffort(p); alone && !w.j.streams() {
+		blocks := w.countBlocks(p)
+		if effort = p.len()*size + blocks*callBytes; alone && !w.j.streams() {
 			effort = min(effort, 2*(hi-lo)*size) // the gaps can be read and written back
+		}
+		if sparse = alone && (hi-lo-p.len())*size >= blocks*sparseGap; sparse {
+			effort = p.len()*size + blocks*callBytes/16 // they are merged with those of the calls that follow
 		}
 	}
 	// A call spares the kernel clearing the pages first, but a file takes only one at a time.
-	if alone && w.j.streams() && hi-lo == p.len() && p.len()*size >= largeChunk {
+	if alone && w.j.maps && hi-lo == p.len() && s.Whole(addr+lo*size, p.len()*size) {
 		if direct := w.wholeRun(p); direct != nil && w.e.calling.TryLock() {
 			defer w.e.calling.Unlock()
-			return w.call(direct, addr+lo*size, true)
+			return w.call(direct, addr+lo*size, false)
 		}
 	}
-	if max(effort, p.len()*size) > callBytes || !alone {
+	if effort > callBytes || sparse || !alone || w.j.maps && p.len()*size > callBytes {
 		if window := s.Window(addr+lo*size, (hi-lo)*size, effort); window != nil {
 			if w.counts.Mapped += len(window); w.j.streams() {
 				defer s.Leave(addr+lo*size, len(window))
@@ -169,13 +175,12 @@ func (w *worker) writePlain(p *piece, addr int) error {
 	})
 }
 
-// scatterEffort estimates what writing a piece with a call for each block would cost, in bytes.
-func (w *worker) scatterEffort(p *piece) int {
-	blocks := 2
-	if p.len() > 16 { // otherwise looking would cost as much as the writing
-		blocks = min(p.len()/w.blockLen(p), 1<<20)
+// countBlocks estimates the number of blocks in a piece that has gaps.
+func (w *worker) countBlocks(p *piece) int {
+	if p.len() <= 2 {
+		return 2
 	}
-	return p.len()*w.j.d.size + blocks*callBytes
+	return min(p.len()/w.blockLen(p), 1<<20)
 }
 
 // blockLen estimates the length of a piece's blocks from the first few.

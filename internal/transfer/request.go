@@ -52,7 +52,8 @@ type Request struct {
 type job struct {
 	d     *Dataset
 	write bool
-	n     int // elements
+	maps  bool // a write that is large enough for several cores to share through the mapping
+	n     int  // elements
 
 	file space.Selection
 	// A selection that is one range of the row-major dataset is described by its first element,

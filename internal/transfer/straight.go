@@ -15,8 +15,7 @@ func (j *job) straight() bool {
 // writesByCalls reports whether the job is a straight write that a second core cannot help, because
 // a file takes one call at a time.
 func (j *job) writesByCalls() bool {
-	s := j.d.e.store
-	return j.write && j.straight() && s.Mapped() && !s.MapsWrite(j.n*j.d.size)
+	return j.write && j.straight() && j.d.e.store.Mapped() && !j.maps
 }
 
 // readsInOrder reports whether the job is a straight read that is best left to one caller: it is too

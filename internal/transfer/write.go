@@ -75,7 +75,8 @@ func (e *Engine) writeFailure(err error) error {
 // writeNow does a write without the help of other ranks.
 func (j *job) writeNow() error {
 	d, e := j.d, j.d.e
-	if j.linear && d.start != format.Undefined {
+	j.maps = (e.cores > 1 || !e.alone()) && d.pipeline == nil && e.store.MapsWrite(j.n*d.size)
+	if j.maps && j.linear && d.start != format.Undefined {
 		e.store.Prepare(d.start+j.first*d.size, j.n*d.size)
 	}
 	if !e.alone() {
@@ -173,7 +174,7 @@ func (w *worker) writeTile(p *piece) error {
 func (j *job) assemblesEdge(p *piece) bool {
 	d := j.d
 	return d.tileBytes() <= min(maxWindow, d.e.opts.MaxChunk) && 16*p.len() >= d.volume &&
-		!d.growing(p.tile) && !d.e.store.MapsWrite(j.n*d.size)
+		!d.growing(p.tile) && !j.maps
 }
 
 // growing reports whether Append may add to a tile.
