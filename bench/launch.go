@@ -150,7 +150,7 @@ func (b *bench) command(v variant, t task) ([]string, error) {
 		"width": s.Width, "edits": s.Edits, "format": s.Format, "fresh": s.Fresh, "flat": s.Flat,
 		"piece": joinSizes(s.Piece), "shuffled": s.Shuffled, "cyclic": s.Cyclic,
 		"source": t.Source, "model": model, "url": t.URL,
-		"action": t.Action, "path": t.Path, "reps": t.Reps, "budget": t.Budget, "sample": t.Sample, "cold": t.Cold, "rank": t.Rank,
+		"action": t.Action, "path": t.Path, "reps": t.Reps, "budget": t.Budget, "least": t.Least, "sample": t.Sample, "cold": t.Cold, "rank": t.Rank,
 	} {
 		words = append(words, fmt.Sprint(name, "=", value))
 	}

@@ -79,7 +79,7 @@ func parse(peers string, args []string) (*bench, error) {
 	flags.Func("skip", "skip the variants that match this `regexp`, such as 'ompi5|goroutines'", pattern(&b.skip))
 	seed := flags.Uint64("seed", 1, "draws the workloads of the suite sweeps")
 	flags.IntVar(&b.rounds, "rounds", 3, "launches of each side")
-	flags.IntVar(&b.reps, "reps", 5, "most repetitions in a launch")
+	flags.IntVar(&b.reps, "reps", 5, "repetitions in a launch; fewer if they are slow, and more if they take under 5 ms")
 	flags.Float64Var(&b.scale, "scale", 1, "multiply sizes by this, and make shapes odd; 8 gives 4 GiB")
 	flags.StringVar(&b.dir, "dir", os.TempDir(), "the `folder` for the files")
 	flags.BoolVar(&b.keep, "keep", false, "keep input files in the folder, and use those that are there")

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	launchBudget  = 0.4 // seconds timed, after which a launch stops repeating
+	launchBudget  = 0.4   // seconds timed, after which a launch stops repeating
+	leastTimed    = 0.005 // seconds for each of -reps, so that the shortest runs are repeated until they are warm
 	profileBudget = 2
 	coldWriteRate = 400 * mib // a second; a first write this slow must not use up the budget
 	farBehind     = 1.3       // times its side's best, at which a variant is dropped
@@ -36,7 +37,7 @@ type row struct {
 // measure races the variants of w in rounds.
 func (b *bench) measure(ctx context.Context, w workload) row {
 	r := row{workload: w}
-	t := task{Spec: w.spec, Action: w.action, Reps: b.reps, Budget: launchBudget, Cold: b.cold, MPIIO: b.mpiIO}
+	t := task{Spec: w.spec, Action: w.action, Reps: b.reps, Budget: launchBudget, Least: leastTimed * float64(b.reps), Cold: b.cold, MPIIO: b.mpiIO}
 	if !w.action.reads() || w.Fresh {
 		t.Budget += float64(w.roughBytes()) / coldWriteRate
 	}
@@ -85,7 +86,7 @@ func (b *bench) enter(ctx context.Context, name string, e *entry, t task) error 
 	}
 	if t.Spec.HTTP {
 		s := serve(t.Path)
-		t.URL, t.Reps = s.URL+"/data.h5", 1
+		t.URL, t.Reps, t.Least = s.URL+"/data.h5", 1, 0
 		defer func() { s.Close(); e.requests, e.fetched = s.requests.Load(), s.bytes.Load() }()
 	}
 	got, err := b.launch(ctx, e.variant, t)

@@ -30,6 +30,7 @@ type task struct {
 	URL     string // of Path
 	Reps    int
 	Budget  float64 // seconds timed, after which no repetition starts
+	Least   float64 // seconds timed, until which repetitions go on past Reps
 	Sample  bool    // watch memory during the first repetition
 	Cold    bool
 	Rank    int    // for a check by libhdf5, which needs no launcher: the rank whose share it reads
@@ -73,7 +74,7 @@ func (t task) serve(c *comm.Comm) (err error) {
 	}
 	leader := c.Rank() == 0 || mpi.Launched() // of its process
 	best, spent, growth := math.Inf(1), 0.0, []float64{0, 0}
-	for rep := 0; rep < t.Reps && spent < t.Budget; rep++ {
+	for rep := 0; (rep < t.Reps || spent < t.Least) && spent < t.Budget; rep++ {
 		// A profile covers the repetitions after the first, without the work between them.
 		profiling := t.Profile != "" && rep > 0
 		verify := t.Action.reads() && !profiling

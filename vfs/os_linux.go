@@ -51,8 +51,11 @@ func (f *osFile) Sync() error {
 	return f.control("sync", func(fd uintptr) error { return unix.Fdatasync(int(fd)) })
 }
 
+// Mappable reports whether Map is supported, without the cost of trying.
+func (f *osFile) Mappable() bool { return f.kind == localFS }
+
 func (f *osFile) Map(length int) ([]byte, error) {
-	if f.kind != localFS {
+	if !f.Mappable() {
 		return nil, pathError("map", f.path, errors.ErrUnsupported)
 	}
 	protection := unix.PROT_READ

@@ -268,7 +268,7 @@ int main(int argc, char **argv)
 
     uint64_t want = task.writing ? 0 : job_digest();
     double best = INFINITY, spent = 0, budget = atof(text("budget")), growth[2] = {0};
-    for (int rep = 0; rep < atoi(text("reps")) && spent < budget; rep++) {
+    for (int rep = 0; (rep < atoi(text("reps")) || spent < atof(text("least"))) && spent < budget; rep++) {
         if (!task.writing)
             memset(job.buf, 0, job.bytes);
         if (!task.writing && is("fresh", "true")) { /* untouched huge pages, as NumPy asks for */

@@ -67,7 +67,7 @@ func (s *Store) AllocData(n int) (addr int, zeros bool) {
 		return s.alloc(n, s.opts.Align)
 	case n >= 8*granule && s.space.limit() < granule: // the superblock keeps its granule from being one page
 		return s.alloc(n, granule)
-	case n >= 64*pageSize:
+	case n > mostStaged:
 		return s.alloc(n, pageSize)
 	}
 	return s.alloc(n, min(n&-n, 8))

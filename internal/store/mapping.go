@@ -15,6 +15,7 @@ const writerReach = 1 << 30
 type mapping struct {
 	mapper  vfs.Mapper // nil if the file cannot be mapped
 	current atomic.Pointer[[]byte]
+	forgone atomic.Int64 // the effort of the reads that were left to calls
 	mu      sync.Mutex
 }
 
@@ -23,6 +24,9 @@ func (s *Store) Mapped() bool { return s.mapping.mapper != nil }
 
 func (s *Store) startMapping() {
 	s.mapping.mapper, _ = s.file.(vfs.Mapper)
+	if file, ok := s.file.(interface{ Mappable() bool }); ok && file.Mappable() {
+		return // a file that is hardly used never will be
+	}
 	if s.mapping.mapper != nil && s.reach(s.base+int(s.size.Load())) == nil {
 		s.mapping.mapper = nil
 	}
@@ -55,12 +59,24 @@ func (s *Store) reach(end int) []byte {
 }
 
 // View returns n bytes at addr as mapped memory, to be read under CatchFault. It returns nil if
-// they cannot be mapped; ReadAt then reads them or says why not.
+// they cannot be mapped, or not yet with gain; ReadAt then reads them or says why not.
 func (s *Store) View(addr, n int) []byte {
-	if s.mapping.mapper == nil || addr < 0 || s.drainOver(addr, n) != nil || !s.Holds(addr, n) {
+	if s.mapping.mapper == nil || addr < 0 || !s.viewPays(n) || s.drainOver(addr, n) != nil || !s.Holds(addr, n) {
 		return nil
 	}
 	return s.window(addr, n)
+}
+
+// viewPays reports whether calls have cost as much as the faults that would replace them. Short reads
+// of a large file are likely to lie far apart, and so take a fault each, which costs four calls.
+func (s *Store) viewPays(n int) bool {
+	const bringUp, most = 256 << 10, 8 << 20
+	due := int64(bringUp)
+	if n <= smallRead {
+		due = min(max(s.size.Load()/16, bringUp), most)
+	}
+	spent := &s.mapping.forgone
+	return spent.Load() > due || spent.Add(int64(min(max(n, leastEffort), most))) > due
 }
 
 func (s *Store) window(addr, n int) []byte {

@@ -62,7 +62,7 @@ func (s *Store) ReadAt(p []byte, addr int) error {
 		copy(p, s.opened)
 		return nil
 	}
-	if len(p) <= smallRead && (s.reads.Load() >= fewReads || s.reads.Add(1) > fewReads) {
+	if len(p) <= smallRead {
 		if view := s.View(addr, len(p)); view != nil {
 			return copyMapped(p, view)
 		}
@@ -94,9 +94,5 @@ func (s *Store) ReadByCall(p []byte, addr int) error {
 	return errs.Corrupt("%d bytes at %#x lie outside the file, which has shrunk", len(p), addr)
 }
 
-const (
-	// smallRead is the size up to which copying from the mapping beats a system call, once it is in use.
-	smallRead = 64 << 10
-	// fewReads calls cost about as much as bringing the mapping into use and ending it.
-	fewReads = 16
-)
+// smallRead is the size up to which copying from the mapping beats a system call, once it is in use.
+const smallRead = 64 << 10

@@ -32,8 +32,6 @@ type Store struct {
 	size   atomic.Int64 // the file's length past base when last seen
 	opened []byte       // the start of the root header as rank 0 read it, until the file changes
 
-	reads atomic.Int32 // small ones, up to fewReads
-
 	mapping mapping
 	usage   usage
 	blanks  blanks

@@ -18,6 +18,7 @@ const (
 	// streamStep is the size and alignment of the calls for writes that follow each other. The kernel caches
 	// each in one page, where an unaligned one would take a dozen.
 	streamStep = 256 << 10
+	mostStaged = 4 * streamStep // longer writes gain nothing from that
 )
 
 // writeBuffer merges small writes into few large ones.
@@ -54,7 +55,7 @@ func (s *Store) Write(addr int, b []byte) {
 	if addr != w.streak.addr+w.streak.size {
 		w.streak = extent{addr, 0}
 	}
-	streams := w.streak.size >= smallWrite && len(b) <= 4*streamStep && s.Mapped()
+	streams := w.streak.size >= smallWrite && len(b) <= mostStaged && s.Mapped()
 	if w.streak.size += len(b); !streams && len(b) > smallWrite {
 		w.mu.Unlock()
 		_ = s.WriteAt(b, addr) // kept for Err

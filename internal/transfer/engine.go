@@ -51,7 +51,7 @@ type Engine struct {
 	datasets map[int]*Dataset // of a writable file, by header address
 	changed  []*Dataset       // those whose header or index differs from the object's
 
-	calling      sync.Mutex // held by the worker of a large write that uses calls rather than the mapping
+	calling      sync.Mutex // held by the worker that writes by calls, of which a file takes one at a time
 	tileLocks    [64]sync.RWMutex
 	decoded      decodedCache
 	dirty        dirtyCache

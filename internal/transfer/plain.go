@@ -71,9 +71,12 @@ func (w *worker) call(b []byte, addr int, mine bool) error {
 func (w *worker) readPlain(p *piece, addr int) error {
 	size := w.j.d.size
 	lo, hi := p.span()
-	view := w.e.store.View(addr+lo*size, (hi-lo)*size)
-	if view == nil || w.j.straight() && !w.j.streams() { // mapping pays only with stores that bypass the cache
+	if w.j.straight() && !w.j.streams() { // mapping pays only with stores that bypass the cache
 		return w.readThrough(w.e.store, p, addr)
+	}
+	view := w.e.store.View(addr+lo*size, (hi-lo)*size)
+	if view == nil {
+		return w.readThrough(calls{w.e.store}, p, addr)
 	}
 	way := byMapping
 	if len(view) >= leastTrial && p.part != nil && p.part.Ordered() {

@@ -239,16 +239,26 @@ func (w *worker) storeChunk(d *Dataset, tile []int, data []byte) error {
 }
 
 func (w *worker) storeEncoded(d *Dataset, tile []int, stored []byte, mask uint32) error {
-	entry := chunkindex.Entry{Size: len(stored), Mask: mask}
-	if d.pipeline == nil {
-		entry.Addr, _ = w.e.store.AllocData(len(stored))
-	} else {
-		entry.Addr = w.e.store.Alloc(len(stored))
-	}
-	if err := w.writeStored(d, stored, entry.Addr); err != nil {
+	addr, err := w.place(d, stored)
+	if err != nil {
 		return err
 	}
-	return d.record(tile, entry)
+	return d.record(tile, chunkindex.Entry{Addr: addr, Size: len(stored), Mask: mask})
+}
+
+// place writes a chunk to new space.
+func (w *worker) place(d *Dataset, stored []byte) (addr int, err error) {
+	s := w.e.store
+	if s.Mapped() && !w.j.maps && len(stored) >= callBytes { // in the order of their addresses, they make one stream
+		w.e.calling.Lock()
+		defer w.e.calling.Unlock()
+	}
+	if d.pipeline == nil {
+		addr, _ = s.AllocData(len(stored))
+	} else {
+		addr = s.Alloc(len(stored))
+	}
+	return addr, w.writeStored(d, stored, addr)
 }
 
 func (w *worker) writeStored(d *Dataset, stored []byte, addr int) error {
