@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/h5/h5"
+	"github.com/h5/h5/comm"
 	"github.com/h5/h5/dtype"
 	"github.com/h5/h5/filter"
 	"github.com/h5/h5/internal/peer"
@@ -64,6 +65,48 @@ for path in glob.glob(glob.escape(sys.argv[1]) + "/*"):
         assert f["d"].attrs["edition"] == str(last), path
 `, dir)
 	})
+}
+
+func TestRewritingStringsOnRanksDoesNotGrowTheFile(t *testing.T) {
+	const ranks, share, size, flushes = 3, 70, 500, 60
+	for modeName, mode := range sortedPairs(writeModes) {
+		for layoutName, layout := range sortedPairs(map[string]h5.DatasetOption{"contiguous": nil, "chunked": h5.Chunks(64)}) {
+			for _, turn := range []int{0, 1} { // by how many ranks a share moves on with each write
+				path := filepath.Join(t.TempDir(), "f")
+				onRanks(t, ranks, func(c *comm.Comm) {
+					f := must(h5.Create(path, h5.Parallel(c), h5.NoSync()))
+					d := must(f.CreateDataset("d", dtype.Of[string](), []int{ranks * share}, layout))
+					for flush := range flushes {
+						want := edition(flush, ranks*share, size)
+						lone := must(f.CreateDataset(fmt.Sprint("lone", flush), dtype.Of[string](), []int{2}))
+						if c.Rank() == 1 {
+							try(lone.Write(want[:2]))
+						}
+						for write := range 3 {
+							first := (c.Rank() + turn*write) % ranks * share
+							try(d.Write(either(write == 2, edition(-1, ranks*share, size), want)[first:][:share], h5.At(stretch(first, share)), mode))
+							try(c.Barrier())
+						}
+						if flush%2 == 0 {
+							try(f.Remove(fmt.Sprint("lone", flush)))
+						}
+						try(f.Flush())
+						assertEqual("d", must(h5.Read[string](d)), want)
+						if flush%2 == 1 {
+							assertEqual("lone", must(h5.Read[string](lone)), want[:2])
+							try(f.Remove(fmt.Sprint("lone", flush)))
+						}
+					}
+					try(f.Flush())
+					try(errors.Join(slices.Collect(f.Check())...))
+					try(f.Close())
+				})
+				if size := must(os.Stat(path)).Size(); size > 4<<20 {
+					t.Errorf("%s, %s, turn %d: the file has grown to %d KiB", modeName, layoutName, turn, size>>10)
+				}
+			}
+		}
+	}
 }
 
 // Enough is written between flushes for space to be reused before them.

@@ -13,10 +13,16 @@ func (e *Engine) Commit(op, name string, closing bool) error {
 	if err := e.Settle(); err != nil {
 		return err
 	}
-	if err := c.Agree(op, name, s.FinishWrites(closing), nil, nil); err != nil {
+	collections := [1]int{len(e.heaps.litter.made)}
+	if err := c.Agree(op, name, s.FinishWrites(closing), collections[:], nil); err != nil {
 		return err
 	}
 	removed := e.graph.Removed()
+	if collections[0] > 0 && !e.alone() {
+		if err := e.poolLitter(removed); err != nil {
+			return s.Fail(err)
+		}
+	}
 	for dataset := range removed {
 		e.reservations.drop(s, dataset)
 	}

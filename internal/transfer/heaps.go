@@ -37,6 +37,7 @@ type heaps struct {
 
 func (h *heaps) init(s *store.Store, private *logHeap) {
 	h.store, h.private, private.store, h.census = s, private, s, new(census)
+	private.listed = h.litter.list
 	h.reset()
 }
 

@@ -28,7 +28,8 @@ type past struct {
 
 	mu       sync.Mutex
 	replaced map[string]bool // the tiles of the chunks that were stored or deleted, packed
-	rows     int             // one past the last that was written
+	// firstRow is where this rank's first write began, and rows is one past the last row that it wrote.
+	firstRow, rows int
 }
 
 // census is the heap objects that an audit has met.
@@ -59,9 +60,9 @@ func (m mourner) set(d *Dataset, elements []byte, dead bool) error {
 }
 
 // remember, under the Engine's mutex, returns the past of a dataset that is about to change, or nil
-// if its elements have nothing in the heap or this is not the committer.
+// if its elements have nothing in the heap.
 func (e *Engine) remember(d *Dataset) *past {
-	if !d.hasHeap || e.comm.Rank() != 0 {
+	if !d.hasHeap {
 		return nil
 	}
 	p := e.heaps.pasts[d.addr]
@@ -72,7 +73,7 @@ func (e *Engine) remember(d *Dataset) *past {
 	p = &past{now: d, litter: &e.heaps.litter}
 	l := &d.desc.Layout
 	stored := l.Class == format.Compact || l.Class != format.Virtual && l.Addr != format.Undefined && !e.store.Fresh(l.Addr)
-	if stored && object.OwnsHeap(d.desc.Type) {
+	if stored && e.comm.Rank() == 0 && object.OwnsHeap(d.desc.Type) {
 		if was, err := e.described(d.addr, d.desc); err == nil { // as it did for d
 			p.was = was
 		}
@@ -148,15 +149,18 @@ func (e *Engine) freeValues(removed map[int]*object.Dataset) error {
 	return nil
 }
 
+// atOr returns the dataset at addr, or the removed one that desc describes if that is not nil.
+func (e *Engine) atOr(addr int, desc *object.Dataset) (*Dataset, error) {
+	if desc != nil {
+		return e.described(addr, desc)
+	}
+	return e.at(addr)
+}
+
 // find looks at the dataset at addr, which has been removed if there is a desc.
 func (m mourner) find(addr int, desc *object.Dataset) (err error) {
 	defer store.CatchFault(debug.SetPanicOnFault(true), &err)
-	var d *Dataset
-	if desc != nil {
-		d, err = m.e.described(addr, desc)
-	} else {
-		d, err = m.e.at(addr)
-	}
+	d, err := m.e.atOr(addr, desc)
 	if err == nil {
 		err = d.checkStorage()
 	}

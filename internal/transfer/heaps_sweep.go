@@ -7,12 +7,13 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/internal/heap"
 	"github.com/h5/h5/internal/object"
 	"github.com/h5/h5/internal/store"
 )
 
-// A value that is overwritten before it is published leaves no trace in any tile. So a lone rank
+// A value that is overwritten before it is published leaves no trace in any tile. So a rank
 // lists the collections that it has made since the last commit. Once an element may have been written
 // twice, a sweep reads the tiles that have changed: what neither they nor a header point at is dead.
 
@@ -24,14 +25,14 @@ const (
 	mostBlank, blankPerByte = 64 << 20, 256
 )
 
-// litter is what a lone rank has put in the heap since the last commit.
+// litter is what a rank has put in the heap since the last commit.
 type litter struct {
 	suspected atomic.Bool  // some element may have been written twice
 	credit    atomic.Int64 // bytes made since the last sweep, less what that read and kept
 	inHeaders heap.Objects // guarded by the mutex of heaps
 
-	mu   sync.Mutex
-	made map[int]madeCollection // by address
+	mu             sync.Mutex
+	made, unplaced map[int]madeCollection // by address, which is provisional in the latter
 }
 
 type madeCollection struct{ size, objects int }
@@ -45,16 +46,22 @@ func (l *litter) clear() {
 // writer returns a GlobalWriter whose collections are listed.
 func (l *litter) writer(s *store.Store, emit func(addr int, collection []byte)) *heap.GlobalWriter {
 	w := heap.NewGlobalWriter(s.Alloc, emit)
-	w.Closed = func(addr, size, objects int) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.made == nil {
-			l.made = map[int]madeCollection{}
-		}
-		l.made[addr] = madeCollection{size, objects}
-		l.credit.Add(int64(size))
-	}
+	w.Closed = l.list
 	return w
+}
+
+func (l *litter) list(addr, size, objects int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	into := &l.made
+	if addr >= provisional {
+		into = &l.unplaced
+	}
+	if *into == nil {
+		*into = map[int]madeCollection{}
+	}
+	(*into)[addr] = madeCollection{size, objects}
+	l.credit.Add(int64(size))
 }
 
 // Wrote follows every write of a request, whatever its outcome. d may be nil.
@@ -69,9 +76,9 @@ func (d *Dataset) Wrote(r *Request) {
 	}
 }
 
-// Appended is Wrote for an Append, whose rows begin at start.
+// Appended is Wrote for an Append, whose rows begin at start. The committer speaks for all ranks.
 func (d *Dataset) Appended(start int) {
-	if d != nil && d.hasHeap {
+	if d != nil && d.hasHeap && d.e.comm.Rank() == 0 {
 		d.wroteRows(start, -1)
 	}
 }
@@ -91,13 +98,16 @@ func (d *Dataset) wroteRows(start, end int) {
 	if start < p.rows {
 		p.litter.suspected.Store(true)
 	}
+	if p.rows == 0 {
+		p.firstRow = start
+	}
 	p.rows = max(p.rows, end, 1)
 }
 
-// Littered reports whether a Sweep is due. It may overlap any call.
+// Littered reports whether a Sweep is due, which takes a lone rank. It may overlap any call.
 func (e *Engine) Littered() bool {
 	l := &e.heaps.litter
-	return l.suspected.Load() && l.credit.Load() >= leastSwept
+	return l.suspected.Load() && e.alone() && l.credit.Load() >= leastSwept
 }
 
 // Sweep frees the collections that hold only overwritten values, and were never published. It is
@@ -153,7 +163,7 @@ func (e *Engine) worthSweeping() bool {
 		budget += blankPerByte * c.size
 	}
 	for _, p := range e.heaps.pasts {
-		if d := p.now; p.was == nil && d.placed {
+		if d := p.now; p.was == nil && d.start != format.Undefined {
 			n, _ := d.bytes() // it was allocated
 			budget -= n
 		}

@@ -27,7 +27,8 @@ type logHeap struct {
 	store   *store.Store
 	scratch scratchFile
 	writer  *heap.GlobalWriter
-	size    int // of all its collections
+	size    int                           // of all its collections
+	listed  func(addr, size, objects int) // is told of each
 
 	closed   map[int]loggedCollection // by provisional address
 	resident []int                    // the addresses of those in memory, oldest first
@@ -50,6 +51,7 @@ func (h *logHeap) put(data []byte) (addr, index int) {
 			h.keep(addr, loggedCollection{data: collection, size: len(collection), unsaved: true})
 			h.trim()
 		})
+		h.writer.Closed = h.listed
 	}
 	return h.writer.Put(data)
 }
@@ -131,6 +133,7 @@ func (x *exchange) placeHeaps(total int) error {
 		return err
 	}
 	shift := e.store.Alloc(total) + before[0] - provisional
+	e.heaps.litter.place(shift)
 	err := e.relocateLog(shift)
 	if err == nil {
 		err = h.write(shift)
