@@ -112,6 +112,12 @@ func (b *blanks) survey(lo, hi int) (count, tail int) {
 	return count, tail
 }
 
+// Blank reports whether some of a range is known never to have been written.
+func (s *Store) Blank(addr, n int) bool {
+	count, _ := s.blanks.survey(s.base+addr, s.base+addr+n)
+	return count > 0
+}
+
 // takeWhole notes the granule at a file offset as written, if all of it is blank.
 func (b *blanks) takeWhole(at int) bool {
 	b.mu.Lock()

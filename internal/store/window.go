@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"errors"
-	"math/bits"
 	"sync"
 )
 
@@ -83,7 +82,7 @@ func (s *Store) Window(addr, n, effort int) []byte {
 
 // fillBlanks primes the blank pages around a write, but for granules that can be huge pages and should.
 func (s *Store) fillBlanks(lo, hi, reserved int, huge bool) {
-	around := min(max(4<<bits.Len(uint(hi-lo)), pageSize), 128<<10)
+	const around = 128 << 10
 	for g := lo / granule * granule; g < hi; g += granule {
 		if !huge || g+granule > reserved || !s.blanks.takeWhole(g) {
 			s.prime(max(lo/around*around, g), min(alignUp(hi, around), g+granule, reserved))
@@ -145,7 +144,7 @@ func (s *Store) prepare(lo, hi, effort, blank int) (reserved, traffic int) {
 	u, n, first, last := &s.usage, hi-lo, lo/granule, (hi-1)/granule
 	scattered := effort > 0 || n < pageSize/2 // a run this short is likely one of many on its page
 	sure := !scattered && s.comm.Size() == 1  // the caller has asked MapsWrite
-	effort = max(cmp.Or(effort, n), leastEffort)
+	effort = cmp.Or(effort, max(n, leastEffort))
 	share := effort / (last - first + 1)
 	u.mu.Lock()
 	defer u.mu.Unlock()

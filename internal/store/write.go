@@ -14,6 +14,7 @@ import (
 
 const (
 	bufferLimit = 512 << 10 // buffered bytes that force a drain
+	mostWrites  = 1 << 14   // and separate ranges
 	smallWrite  = 128 << 10 // larger writes gain nothing from being merged
 	// streamStep is the size and alignment of the calls for writes that follow each other. The kernel caches
 	// each in one page, where an unaligned one would take a dozen.
@@ -67,7 +68,7 @@ func (s *Store) Write(addr int, b []byte) {
 		s.drainLocked()
 		addr, b = addr+n, b[n:]
 	}
-	if w.add(addr, b); len(w.data) >= bufferLimit {
+	if w.add(addr, b); len(w.data) >= bufferLimit || len(w.writes) >= mostWrites {
 		s.drainLocked()
 	}
 }

@@ -51,6 +51,7 @@ type Dataset struct {
 	pipeline *filter.Pipeline
 	reindex  atomic.Bool // the index has entries that layout lacks
 
+	next    atomic.Int64 // the address after a lone rank's last short write in place
 	changed atomic.Bool
 	past    *past // set before changed is; may be nil
 	plan    atomic.Pointer[cachedPlan]

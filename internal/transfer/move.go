@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"reflect"
 	"unsafe"
 
 	"github.com/h5/h5/internal/simd"
@@ -128,8 +129,8 @@ func (w *worker) moveBlocks(r space.Run, window []byte) error {
 	file := blocksAt(window, r, size)
 	memory := unsafe.Add(j.base, r.Pos*j.elemSize)
 	n, fileStep, memoryStep := r.Len*size, r.OffsetStep*size, r.PosStep*j.elemSize
-	together := 1 // blocks that one conversion takes
-	if r.Count > 1 && r.PosStep == r.Len && n <= stageBytes/16 {
+	together, gathers := 1, r.PosStep != r.Len // blocks that one conversion takes
+	if r.Count > 1 && n <= stageBytes/16 && (!gathers || j.numbers() && n <= 64) {
 		together = stageBytes / n
 	}
 	for i := 0; i < r.Count; i += together {
@@ -141,18 +142,49 @@ func (w *worker) moveBlocks(r space.Run, window []byte) error {
 			}
 			continue
 		}
-		staged := sized(&w.staged, stageBytes)[:count*n]
-		if !j.write {
-			copyBlocks(unsafe.Pointer(&staged[0]), at, n, count, n, fileStep, false)
+		stored := side{at, at, n, fileStep}.through(&w.staged, count)
+		held := side{elements, elements, r.Len * j.elemSize, memoryStep}.through(&w.held, count)
+		from, to := &stored, &held
+		if j.write {
+			from, to = to, from
 		}
-		if err := w.convert(staged, elements, count*r.Len); err != nil {
+		from.gather(count)
+		if err := w.convert(unsafe.Slice((*byte)(stored.dense), count*n), held.dense, count*r.Len); err != nil {
 			return err
 		}
-		if j.write {
-			copyBlocks(at, unsafe.Pointer(&staged[0]), n, count, fileStep, n, false)
-		}
+		to.scatter(count)
 	}
 	return nil
+}
+
+// side is the blocks of n bytes on one side of a conversion, and where they lie end to end.
+type side struct {
+	blocks, dense unsafe.Pointer
+	n, step       int
+}
+
+func (s side) through(stage *[]byte, count int) side {
+	if s.step != s.n {
+		s.dense = unsafe.Pointer(&sized(stage, max(count*s.n, stageBytes))[0])
+	}
+	return s
+}
+
+func (s *side) gather(count int) {
+	if s.dense != s.blocks {
+		copyBlocks(s.dense, s.blocks, s.n, count, s.n, s.step, false)
+	}
+}
+
+func (s *side) scatter(count int) {
+	if s.dense != s.blocks {
+		copyBlocks(s.blocks, s.dense, s.n, count, s.step, s.n, false)
+	}
+}
+
+// numbers reports whether the caller's elements hold no pointers, and nothing that a read must leave alone.
+func (j *job) numbers() bool {
+	return j.elem != nil && j.elem.Kind() >= reflect.Bool && j.elem.Kind() <= reflect.Complex128
 }
 
 // copyRun is moveBlocks for elements that need no conversion, and a window that starts at element lo.

@@ -18,6 +18,8 @@ const (
 	callBytes = 8 << 10
 	// sparseGap is the gap between blocks past which it costs more to bring in the pages between them than a call.
 	sparseGap = 32 << 10
+	// revisitEffort is what a lone block counts for. Its fault costs more than its call, so only many on a page gain.
+	revisitEffort = 256
 )
 
 // source is somewhere that unfiltered elements can be read from.
@@ -129,16 +131,7 @@ func (w *worker) readThrough(from source, p *piece, addr int) error {
 func (w *worker) writePlain(p *piece, addr int) error {
 	s, size, alone := w.e.store, w.j.d.size, w.e.alone()
 	lo, hi := p.span()
-	effort, sparse := 0, false
-	if hi-lo > p.len() {
-		blocks := w.countBlocks(p)
-		if effort = p.len()*size + blocks*callBytes; alone && !w.j.streams() {
-			effort = min(effort, 2*(hi-lo)*size) // the gaps can be read and written back
-		}
-		if sparse = alone && (hi-lo-p.len())*size >= blocks*sparseGap; sparse {
-			effort = p.len()*size + blocks*callBytes/16 // they are merged with those of the calls that follow
-		}
-	}
+	effort := w.scatterEffort(p, addr)
 	// A call spares the kernel clearing the pages first, but a file takes only one at a time.
 	if alone && w.j.maps && hi-lo == p.len() && s.Whole(addr+lo*size, p.len()*size) {
 		if direct := w.wholeRun(p); direct != nil && w.e.calling.TryLock() {
@@ -146,7 +139,7 @@ func (w *worker) writePlain(p *piece, addr int) error {
 			return w.call(direct, addr+lo*size, false)
 		}
 	}
-	if effort > callBytes || sparse || !alone || w.j.maps && p.len()*size > callBytes {
+	if effort > 0 || !alone || w.j.maps && p.len()*size > callBytes {
 		if window := s.Window(addr+lo*size, (hi-lo)*size, effort); window != nil {
 			if w.counts.Mapped += len(window); w.j.streams() {
 				defer s.Leave(addr+lo*size, len(window))
@@ -178,12 +171,25 @@ func (w *worker) writePlain(p *piece, addr int) error {
 	})
 }
 
-// countBlocks estimates the number of blocks in a piece that has gaps.
-func (w *worker) countBlocks(p *piece) int {
-	if p.len() <= 2 {
-		return 2
+// scatterEffort estimates what writing a piece of the tile at addr by calls would cost, in bytes. It is 0
+// if the mapping could not do better.
+func (w *worker) scatterEffort(p *piece, addr int) int {
+	d, alone := w.j.d, w.e.alone()
+	lo, n, span, blocks := addr+p.lo*d.size, p.len()*d.size, (p.hi-p.lo)*d.size, 1
+	if span > n {
+		blocks = min(p.len()/w.blockLen(p), 1<<20)
+	} else if !alone || n >= largeChunk || p.len() == d.volume || d.next.Swap(int64(lo+n)) == int64(lo) {
+		return 0 // one range that is long, is all there is, or follows the last
 	}
-	return min(p.len()/w.blockLen(p), 1<<20)
+	switch {
+	case !alone || span > n && w.j.streams() && span-n < blocks*sparseGap:
+		return n + blocks*callBytes
+	case span > n && span-n < blocks*sparseGap: // the gaps can be read and written back
+		return min(n+blocks*callBytes, 2*span+callBytes)
+	case w.e.store.Blank(lo, span):
+		return 0
+	}
+	return blocks * revisitEffort
 }
 
 // blockLen estimates the length of a piece's blocks from the first few.

@@ -32,7 +32,7 @@ type worker struct {
 	tile             []byte // a chunk being assembled or decoded
 	stored           []byte // a chunk as it is in the file
 	window           []byte // a stretch of unfiltered storage
-	staged           []byte // elements gathered for a conversion
+	staged, held     []byte // elements gathered for a conversion: as stored, and as in memory
 	codec            filter.Scratch
 }
 

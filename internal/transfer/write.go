@@ -146,7 +146,7 @@ func (w *worker) writeTile(p *piece) error {
 		case !missing && s.Fresh(entry.Addr):
 			return w.writePlain(p, entry.Addr)
 		case covered && !p.covers(d.volume) && w.j.assemblesEdge(p):
-		case p.covers(d.volume), (missing || covered) && d.tileBytes() >= largeChunk:
+		case p.covers(d.volume), (missing || covered) && d.tileBytes() >= largeChunk, missing && d.crowded(p):
 			return w.writeNewChunk(p)
 		}
 	}
@@ -176,6 +176,15 @@ func (j *job) assemblesEdge(p *piece) bool {
 	return d.tileBytes() <= min(maxWindow, d.e.opts.MaxChunk) && 16*p.len() >= d.volume &&
 		!d.growing(p.tile) && !j.maps
 }
+
+// crowded reports whether a new unfiltered chunk is better filled through the mapping than in memory,
+// from where it would probably be pushed before it is complete.
+func (d *Dataset) crowded(p *piece) bool {
+	return d.tileBytes() >= largeChunk/8 && d.likelyFilled(p) && d.e.store.Mapped() && d.e.dirty.bytes.Load() >= dirtyLimit/4
+}
+
+// likelyFilled reports whether a piece is enough of its chunk to suggest that the rest will follow.
+func (d *Dataset) likelyFilled(p *piece) bool { return 128*p.len() >= d.volume && !d.growing(p.tile) }
 
 // growing reports whether Append may add to a tile.
 func (d *Dataset) growing(tile []int) bool {
@@ -210,6 +219,8 @@ func (w *worker) writeNewChunk(p *piece) error {
 		if err := w.e.fillRange(addr, d.volume, d.size, d.fill); err != nil {
 			return err
 		}
+	} else if p.len() < d.inside(p.tile) && d.likelyFilled(p) {
+		w.e.store.Window(addr, d.tileBytes(), 8*d.tileBytes()) // brings in its pages together
 	}
 	if err := w.writePlain(p, addr); err != nil {
 		return err
