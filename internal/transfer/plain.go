@@ -73,7 +73,7 @@ func (w *worker) call(b []byte, addr int, mine bool) error {
 func (w *worker) readPlain(p *piece, addr int) error {
 	size := w.j.d.size
 	lo, hi := p.span()
-	if w.j.straight() && !w.j.streams() { // mapping pays only with stores that bypass the cache
+	if w.j.plan == nil && w.j.dense && hi-lo == p.len() && !w.j.streams() && w.wholeRun(p) != nil { // mapping a range pays only with stores that bypass the cache
 		return w.readThrough(w.e.store, p, addr)
 	}
 	view := w.e.store.View(addr+lo*size, (hi-lo)*size)
