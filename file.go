@@ -68,7 +68,7 @@ func NewReader(r io.ReaderAt, size int64, opts ...FileOption) (*File, error) {
 }
 
 func open(op string, base store.Options, opts []FileOption) (*File, error) {
-	f := &file{family: new(family), name: vfs.Redact(base.Path), opts: fileOptions{Options: base}}
+	f := &file{family: new(family), name: vfs.Redact(base.Path), opts: fileOptions{Options: base, cacheGrowth: defaultCacheGrowth}}
 	for _, apply := range opts {
 		if apply != nil {
 			apply(&f.opts)
@@ -118,7 +118,8 @@ func (f *file) open() (err error) {
 	}
 	f.graph = object.NewGraph(f.store)
 	f.engine = transfer.New(f.store, f.graph, transfer.Options{
-		MaxChunk: o.limits.ChunkBytes, Limits: o.limits.ofTransfers(), MaxWriters: o.maxWriters, Sources: sources{f}, FileID: f.id,
+		MaxChunk: o.limits.ChunkBytes, Limits: o.limits.ofTransfers(), MaxWriters: o.maxWriters, CacheGrowth: o.cacheGrowth,
+		Sources: sources{f}, FileID: f.id,
 	})
 	var root *object.Node
 	if err = object.LoadCacheImage(f.graph); err == nil {

@@ -12,11 +12,12 @@ type FileOption func(*fileOptions)
 
 type fileOptions struct {
 	store.Options
-	readWrite  bool
-	maxWriters int
-	limits     Limits
-	outside    []string
-	err        error
+	readWrite   bool
+	maxWriters  int
+	cacheGrowth int
+	limits      Limits
+	outside     []string
+	err         error
 }
 
 // Parallel shares the file among the ranks of c, all of which make the call.
@@ -50,6 +51,20 @@ func Align(bytes int) FileOption {
 
 // MaxWriters lets at most n ranks write contiguous or unfiltered data at once in a collective call.
 func MaxWriters(n int) FileOption { return func(o *fileOptions) { o.maxWriters = n } }
+
+// defaultCacheGrowth holds a layer of 64 planes of 1024 by 1024 float64.
+const defaultCacheGrowth = 512 << 20
+
+// CacheGrowth sets how many bytes the caches of part-read and part-written chunks may grow by, when calls keep
+// coming back to more chunks than they hold. All files of a process share that, as do ranks that share cores.
+// The default is 512 MiB.
+func CacheGrowth(bytes int) FileOption {
+	return func(o *fileOptions) {
+		if o.cacheGrowth = bytes; bytes < 0 {
+			o.err = errs.Invalid("a cache cannot grow by %d bytes", bytes)
+		}
+	}
+}
 
 // UserBlock makes Create start the file with data, padded to a power of two of at least 512 bytes.
 func UserBlock(data []byte) FileOption { return func(o *fileOptions) { o.UserBlock = data } }

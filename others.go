@@ -145,7 +145,7 @@ func (m *family) adopt(opened vfs.File, location string, raw bool) (*other, erro
 			}
 		}
 		o.file = &file{family: m, name: vfs.Redact(location), location: location}
-		o.file.opts = fileOptions{Options: store.Options{Path: location, File: opened}, limits: m.head.opts.limits}
+		o.file.opts = fileOptions{Options: store.Options{Path: location, File: opened}, limits: m.head.opts.limits, cacheGrowth: m.head.opts.cacheGrowth}
 		if err := o.file.open(); err != nil { // which closes it
 			return nil, err
 		}

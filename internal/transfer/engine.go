@@ -66,8 +66,8 @@ type Engine struct {
 func New(s *store.Store, g *object.Graph, opts Options) *Engine {
 	e := &Engine{store: s, graph: g, comm: s.Comm(), opts: opts}
 	e.cores = max(runtime.GOMAXPROCS(0)/e.comm.LocalRanks(), 1)
-	e.decoded.room.init(decodedLimit, 512<<20, e.comm.LocalRanks())
-	e.dirty.room.init(dirtyLimit, 512<<20, e.comm.LocalRanks())
+	e.decoded.room.init(decodedLimit, opts.CacheGrowth, e.comm.LocalRanks())
+	e.dirty.room.init(dirtyLimit, opts.CacheGrowth, e.comm.LocalRanks())
 	e.heaps.init(s, &e.log.heap)
 	e.shapeAt = e.shapeOf
 	return e
