@@ -142,6 +142,9 @@ func (s spec) roughBytes() int {
 	case "strings":
 		return s.Shape[0] * 48
 	}
+	if s.Stored == "f64" {
+		return product(s.Shape) * 8
+	}
 	return product(s.Shape) * 4
 }
 

@@ -90,6 +90,11 @@ func (f *osFile) Cached(page []byte) bool {
 // Leave implements Pager. The mapping is shared, so its changes stay in the page cache.
 func (f *osFile) Leave(pages []byte) { _ = unix.Madvise(pages, unix.MADV_DONTNEED) }
 
+// StartSync starts writing a range to the disk, and does not wait. Errors are left for Sync (sync_file_range(2)).
+func (f *osFile) StartSync(offset, length int64) {
+	_ = f.control("sync", func(fd uintptr) error { return unix.SyncFileRange(int(fd), offset, length, unix.SYNC_FILE_RANGE_WRITE) })
+}
+
 func (f *osFile) unmap() (err error) {
 	for _, mapping := range f.mappings {
 		err = errors.Join(err, unix.Munmap(mapping))

@@ -42,6 +42,7 @@ type granuleUse struct {
 	traffic  int
 	reserved int  // the file offset up to which it has disk blocks
 	called   bool // a call has written there
+	passed   bool // it is on its way to the disk
 }
 
 func (u *usage) of(g int) granuleUse {
@@ -192,4 +193,25 @@ func (s *Store) prepare(lo, hi, effort, blank int) (reserved, traffic int) {
 		return 0, 0
 	}
 	return u.granules[last].reserved, traffic
+}
+
+// Passed tells that a long write without gaps has covered a range. If the next commit will wait for the disk,
+// the granules that end within it start on their way, once each.
+func (s *Store) Passed(addr, n int) {
+	file, ok := s.file.(interface{ StartSync(offset, length int64) })
+	if !ok || !s.Mapped() || !s.durable(true) {
+		return
+	}
+	u := &s.usage
+	for g := (s.base + addr) / granule; (g+1)*granule <= s.base+addr+n; g++ {
+		u.mu.Lock()
+		use := u.of(g)
+		again := use.passed
+		use.passed = true
+		u.granules[g] = use
+		u.mu.Unlock()
+		if !again {
+			file.StartSync(int64(g)*granule, granule)
+		}
+	}
 }

@@ -103,6 +103,9 @@ func (s *Store) put(b []byte, addr int) error {
 	s.noteWrite()
 	s.blanks.note(s.base+addr, s.base+addr+len(b))
 	s.reserveForCall(addr, len(b))
+	if len(b) >= streamStep {
+		defer s.Passed(addr, len(b))
+	}
 	for len(b) > 0 {
 		n, err := s.file.WriteAt(b, int64(s.base+addr))
 		if err == nil && n == 0 {

@@ -92,6 +92,7 @@ func (c *Copy) moveRange(l *lane, t *copyTask) error {
 		if window := s.Window(t.to, t.size, 0); window != nil {
 			copy(window, data)
 			s.Leave(t.to, t.size)
+			s.Passed(t.to, t.size)
 			return nil
 		}
 	}

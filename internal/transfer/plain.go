@@ -141,6 +141,9 @@ func (w *worker) writePlain(p *piece, addr int) error {
 	}
 	if effort > 0 || !alone || w.j.maps && p.len()*size > callBytes {
 		if window := s.Window(addr+lo*size, (hi-lo)*size, effort); window != nil {
+			if effort == 0 && len(window) >= largeChunk {
+				defer s.Passed(addr+lo*size, len(window))
+			}
 			if w.counts.Mapped += len(window); w.j.streams() {
 				defer s.Leave(addr+lo*size, len(window))
 			}
