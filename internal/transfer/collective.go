@@ -30,8 +30,8 @@ type Call struct {
 	Report      *Report
 	Visible     bool // every rank may read the result independently afterwards
 
-	sieve bool // each rank reads across its gaps
-	apart bool // each rank logs its writes to chunks, or decodes and keeps those that it reads
+	ownCalls bool // each rank goes to the storage by itself, even if that has collective calls
+	apart    bool // each rank logs its writes to chunks, or decodes and keeps those that it reads
 }
 
 func (c *Call) checkMode(ranks int) {
@@ -165,7 +165,7 @@ func (e *Engine) writeTogether(c *Call, jobs []job) error {
 			x.fail(j.writeNow()) // to the log
 		case c.Mode == TwoPhase || d.pipeline != nil:
 			x.addJob(*j, false)
-		case views != nil && d.inPlace() && !throttled:
+		case views != nil && d.inPlace() && !throttled && !c.ownCalls:
 			if err := x.throughView(views, j); err != nil {
 				return err
 			}
@@ -259,7 +259,7 @@ func (e *Engine) readTogether(c *Call, jobs []job, shareChunks bool) error {
 		case c.Mode == TwoPhase || shareChunks && d.pipeline != nil:
 			x.addJob(j, false)
 			exchanges = true
-		case views != nil && !d.chunked() && !c.sieve:
+		case views != nil && !d.chunked() && !c.ownCalls:
 			if err := x.throughView(views, &j); err != nil {
 				return err
 			}

@@ -138,9 +138,10 @@ func (e *Engine) choose(c *Call, s survey) string {
 	case s.blocks <= 2*e.comm.Size() || s.bytes/s.blocks >= smallRun:
 		return "the runs are few or long"
 	case s.spread > 2*e.comm.Size() && (!s.unmapped || s.bytes/s.blocks*(s.spread/e.comm.Size()) >= smallRun):
+		c.ownCalls = true
 		return "the runs of all ranks together leave wide gaps"
 	case !c.Write && s.spread <= mostSieved && e.sharesCache():
-		c.sieve = true
+		c.ownCalls = true
 		return "the ranks share a page cache, and each wants much of what its runs span"
 	}
 	c.Mode, c.Aggregators = TwoPhase, min(aggregatorsPerNode*e.comm.Nodes(), e.comm.Size())
