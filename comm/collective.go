@@ -187,5 +187,7 @@ func Sparse[T any](c *Comm, to []Message[T]) ([]Message[T], error) {
 		return Message[byte]{m.Rank, toBytes(m.Data)}
 	}))
 	slices.SortStableFunc(from, func(a, b Message[byte]) int { return a.Rank - b.Rank })
-	return mapSlice(from, func(m Message[byte]) Message[T] { return Message[T]{m.Rank, fromBytes[T](m.Data)} }), err
+	return mapSlice(from, func(m Message[byte]) Message[T] { // with its capacity, so that it can be recycled
+		return Message[T]{m.Rank, fromBytes[T](m.Data[:cap(m.Data)])[:len(m.Data)/max(sizeOf[T](), 1)]}
+	}), err
 }

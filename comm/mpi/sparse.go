@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/recycle"
 )
 
 // peek reports whether a message with a tag has arrived, and describes it in b's status.
@@ -32,7 +33,7 @@ func (t *transport) probe() (m comm.Message[byte], ok bool, err error) {
 	if err != nil {
 		return m, false, t.fatal(err)
 	}
-	m.Rank, m.Data = int(b.status[t.sourceField]), make([]byte, count-lengthSize)
+	m.Rank, m.Data = int(b.status[t.sourceField]), recycle.Get(int(count)-lengthSize)
 	receive := t.post(t.functions.Irecv, m.Data, m.Rank, probedTag)
 	receive.peer = comm.NoRank
 	_, err = receive.Wait()

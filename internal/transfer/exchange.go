@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/recycle"
@@ -68,6 +69,7 @@ type task struct {
 	cost       int    // bytes of memory while it is in work
 	missing    int    // peers yet to send
 	received   []received
+	parcels    []*parcel // that those lie in
 
 	finished bool
 	inPlace  bool   // a write that has its address already
@@ -79,6 +81,22 @@ type task struct {
 type received struct {
 	fragment
 	rank int
+}
+
+// parcel is a message whose memory serves again once all the tasks that have fragments in it are done.
+type parcel struct {
+	data  []byte
+	users atomic.Int32
+}
+
+// release ends a task's use of what it has received.
+func (t *task) release() {
+	for _, p := range t.parcels {
+		if p.users.Add(-1) == 0 {
+			recycle.Put(p.data)
+		}
+	}
+	t.received, t.parcels = nil, nil
 }
 
 type order struct {
@@ -178,9 +196,10 @@ func (x *exchange) round(pack packer, quota int) error {
 		return err
 	}
 	for _, m := range in {
-		for in := (wire{m.Data}); len(in.b) > 0; {
+		p := &parcel{data: m.Data}
+		for in := (wire{m.Data}); len(in.b) > 0; p.users.Add(1) {
 			t := x.active[in.tileID()]
-			t.received = in.appendReceived(t.received, m.Rank)
+			t.received, t.parcels = in.appendReceived(t.received, m.Rank), append(t.parcels, p)
 			if t.missing--; t.missing == 0 {
 				delete(x.active, t.id)
 				x.ready = append(x.ready, t)
@@ -256,13 +275,15 @@ func (x *exchange) deliver(orders []order) ([]comm.Message[byte], error) {
 		case x.err != nil:
 		case len(o.body) >= worthAMessage:
 			large = append(large, comm.Message[byte]{Rank: o.rank, Data: o.body})
-		case small[o.rank] == nil:
-			small[o.rank] = slices.Clip(o.body)
 		default:
-			small[o.rank] = append(small[o.rank], o.body...)
+			small[o.rank] = append(recycle.Grow(small[o.rank], len(o.body)), o.body...)
 		}
 	}
-	return x.send(small, large...)
+	in, err := x.send(small, large...)
+	for _, b := range small {
+		recycle.Put(b)
+	}
+	return in, err
 }
 
 // agree shares this rank's error, and adds up sums.

@@ -1,6 +1,9 @@
 package transfer
 
-import "github.com/h5/h5/internal/format"
+import (
+	"github.com/h5/h5/internal/format"
+	"github.com/h5/h5/internal/recycle"
+)
 
 // read, on all ranks, does the jobs. Each tile is read and decoded once, by its owner.
 func (x *exchange) read() error {
@@ -52,6 +55,9 @@ func (x *exchange) readRounds() error {
 			p := pieceOf(&wanted.part)
 			return w.movePacked(&p, answer.body)
 		}))
+		for _, m := range in {
+			recycle.Put(m.Data)
+		}
 		unfinished := [...]int{x.unfinished()}
 		if err := x.agree(unfinished[:]); err != nil || unfinished[0] == 0 {
 			return err
@@ -95,7 +101,7 @@ func (w *worker) finishRead(t *task, replies []order) error {
 		head := appendInts(replies[i].body, t.id.dataset, t.id.key, want.epoch, want.elements()*d.size)
 		replies[i].body = want.gather(head, data, d.size)
 	}
-	t.received = nil
+	t.release()
 	for i := range own {
 		w.take(own[i].j)
 		p := pieceOf(&own[i].part)

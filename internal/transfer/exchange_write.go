@@ -155,6 +155,7 @@ func (w *worker) storeTask(p **task) error {
 		defer recycle.Put(stored)
 		return w.writeStored(t.d, stored, t.addr)
 	}
+	defer t.release()
 	fragments, err := w.collect(t, t.own)
 	if err != nil {
 		return err
@@ -163,10 +164,9 @@ func (w *worker) storeTask(p **task) error {
 	return w.mergeInPlace(t.d, fragments, t.addr)
 }
 
-// collect takes a task's fragments, and adds those of own, if any. They last until w is next used.
+// collect returns a task's fragments, and those of own, if any. They last until w is next used.
 func (w *worker) collect(t *task, own *stake) ([]fragment, error) {
 	list := t.received
-	t.received = nil
 	if own != nil {
 		packed, err := w.packWrite(w.window[:0], own)
 		if err != nil {
@@ -190,6 +190,7 @@ func (w *worker) finishWrite(t *task) error {
 	if t.inPlace, t.addr = inPlace, entry.Addr; err != nil || inPlace {
 		return err
 	}
+	defer t.release()
 	t.stored = recycle.Get(d.tileBytes() + d.tileBytes()/16)[:0]
 	var last *jobPart // needs no packing
 	own := t.own
