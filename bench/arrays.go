@@ -27,7 +27,7 @@ func array[T any](s share, buf []T, choose func() transferOptions) job {
 		return choose()
 	}
 	return newJob(buf, func(f *h5.File) error {
-		d, err := s.create(f, dtype.Of[T]())
+		d, err := s.create(f, "data", dtype.Of[T]())
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ var storedTypes = map[string]dtype.Type{
 }
 
 // create makes the array, for elements that are of type t in memory.
-func (s share) create(f *h5.File, t dtype.Type) (*h5.Dataset, error) {
+func (s share) create(f *h5.File, name string, t dtype.Type) (*h5.Dataset, error) {
 	if s.Stored != "" {
 		t = storedTypes[s.Stored]
 	}
@@ -71,7 +71,7 @@ func (s share) create(f *h5.File, t dtype.Type) (*h5.Dataset, error) {
 	if axes := map[string]int{"extensible": 1, "btree2": 2}[s.Format]; axes > 0 {
 		options = append(options, h5.MaxShape(append(slices.Repeat([]int{h5.Unlimited}, axes), s.Shape[axes:]...)...))
 	}
-	return f.CreateDataset("data", t, s.Shape, options...)
+	return f.CreateDataset(name, t, s.Shape, options...)
 }
 
 // split returns this rank's box when the ranks divide one axis.

@@ -137,7 +137,7 @@ func (b *bench) stage(ctx context.Context, w workload) (path string, err error) 
 		return path, os.WriteFile(path, make([]byte, w.roughBytes()), 0o666)
 	}
 	if w.Kind == "sweep" {
-		w.Kind, w.Ranks = "slabs", 1
+		w.spec = w.whole()
 	}
 	writer, _, _ := strings.Cut(b.author(w.spec).String(), " ")
 	name := fmt.Sprintf("%s-%g-%s.h5", w.name, b.scale, writer)

@@ -54,7 +54,7 @@ func (s share) calls() (list []call) {
 	return list
 }
 
-// sweep moves an array piece by piece.
+// sweep moves arrays piece by piece: each piece of all the arrays, which hold the same values, before the next.
 func sweep(s share) job {
 	calls, dims, sign := s.calls(), len(s.Shape), float32(1)
 	if s.edited() {
@@ -70,29 +70,58 @@ func sweep(s share) job {
 			buf[c.from+i] = sign * field(at[0], at[1], at[2])
 		}
 	}
-	each := func(d *h5.Dataset, err error, move func(*h5.Dataset, any, ...h5.TransferOption) error) error {
-		options := make(transferOptions, 1, 2)
-		if s.Ranks > 1 && !s.Independent {
-			options = append(options, h5.Collective())
-		}
+	buf = slices.Repeat(buf, s.Arrays)
+	move := func(f *h5.File) error {
+		arrays, err := s.sweptArrays(f)
 		for i := 0; i < len(calls) && err == nil; i++ {
-			c := &calls[i]
-			options[0] = h5.At(space.Hyperslab(c.start[:dims], c.stride[:dims], c.count[:dims], nil))
-			err = move(d, buf[c.from:c.to], options...)
+			for n := 0; n < len(arrays) && err == nil; n++ {
+				err = s.move(arrays[n], &calls[i], buf[n*len(buf)/len(arrays):])
+			}
+			if s.Flushed && err == nil && !s.action.reads() {
+				err = f.Flush()
+			}
 		}
 		return err
 	}
-	return newJob(buf, func(f *h5.File) error {
-		if s.action == edit {
-			d, err := f.OpenDataset("data")
-			return each(d, err, (*h5.Dataset).Write)
+	return newJob(buf, move, move)
+}
+
+func (s share) sweptArrays(f *h5.File) (arrays []*h5.Dataset, err error) {
+	if s.Appended {
+		s.Shape, s.Format = append([]int{0}, s.Shape[1:]...), "extensible"
+	}
+	arrays = make([]*h5.Dataset, s.Arrays)
+	for n := 0; n < len(arrays) && err == nil; n++ {
+		if name := fmt.Sprint("data", n); s.action == write {
+			arrays[n], err = s.create(f, name, dtype.Float32)
+		} else {
+			arrays[n], err = f.OpenDataset(name)
 		}
-		d, err := s.create(f, dtype.Float32)
-		return each(d, err, (*h5.Dataset).Write)
-	}, func(f *h5.File) error {
-		d, err := f.OpenDataset("data")
-		return each(d, err, (*h5.Dataset).Read)
-	})
+	}
+	return arrays, err
+}
+
+func (s *share) move(d *h5.Dataset, c *call, buf []float32) (err error) {
+	var mode h5.TransferOption
+	if s.Ranks > 1 && !s.Independent {
+		mode = h5.Collective()
+	}
+	if s.Appended && s.action == write {
+		_, err = d.Append(buf[c.from:c.to], mode)
+		return err
+	}
+	dims := len(s.Shape)
+	piece := h5.At(space.Hyperslab(c.start[:dims], c.stride[:dims], c.count[:dims], nil))
+	if s.action.reads() {
+		return d.Read(buf[c.from:c.to], piece, mode)
+	}
+	return d.Write(buf[c.from:c.to], piece, mode)
+}
+
+// whole returns a sweep that writes all of the arrays that s picks from.
+func (s spec) whole() spec {
+	s.Ranks, s.Piece, s.Count, s.Edits, s.Cyclic, s.Flushed = 1, s.Shape, 1, 0, false, false
+	return s
 }
 
 // randomSweeps draws workloads that nobody chose: any shape, layout, filter and type, in any pieces.
@@ -111,7 +140,11 @@ func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
 func randomSweep(r *rand.Rand) workload {
 	w := workload{action: pick(r, write, write, read, read, read, edit), target: 1}
-	w.spec = spec{Kind: "sweep", Ranks: pick(r, 1, 1, 2), Count: pick(r, 1, 30, 1000, 20_000, 20_000), Shuffled: r.IntN(3) == 0, Cyclic: r.IntN(8) == 0}
+	w.spec = spec{
+		Kind: "sweep", Ranks: pick(r, 1, 1, 2), Count: pick(r, 1, 30, 1000, 20_000, 20_000),
+		Shuffled: r.IntN(3) == 0, Cyclic: r.IntN(8) == 0,
+		Arrays: pick(r, 1, 1, 1, 1, 5, 40, 300),
+	}
 	chunked := r.IntN(3) > 0
 	for range pick(r, 2, 3) {
 		n := pick(r, 3, 20, 100, 300, 1000, 4000, 30_000)
@@ -132,14 +165,24 @@ func randomSweep(r *rand.Rand) workload {
 	if w.action == edit {
 		w.Edits, w.Ranks, w.Independent, w.Flush = 1, 1, false, "nosync"
 	}
+	if w.action == write && chunked && r.IntN(3) == 0 {
+		w.Appended, w.Shuffled, w.Cyclic = true, false, false
+		copy(w.Piece[1:], w.Shape[1:])
+	}
+	if w.action == write && w.Count <= 1000 && r.IntN(4) == 0 {
+		w.Flushed, w.Flush = true, "nosync"
+	}
 	return w
 }
 
 // affordable leaves out the sweeps that libhdf5 takes minutes over, and chunks that nobody would choose.
 func (w workload) affordable() bool {
-	elements, touched := product(w.Shape), 1
-	calls := min(w.Count, elements/product(w.Piece))
-	if elements < 1<<14 || elements > 1<<25 || w.Cyclic && calls > 30 {
+	pieces, touched := 1, 1
+	for i, n := range w.Shape {
+		pieces *= (n + w.Piece[i] - 1) / w.Piece[i]
+	}
+	elements, calls := product(w.Shape)*w.Arrays, min(w.Count, pieces)*w.Arrays
+	if elements < 1<<14 || elements > 1<<25 || calls > 50_000 || w.Cyclic && calls > 30 {
 		return false
 	}
 	if w.Chunks == nil {
@@ -149,7 +192,7 @@ func (w workload) affordable() bool {
 		touched *= (w.Piece[i]+n-1)/n + 1
 	}
 	chunk := product(w.Chunks)
-	if w.Ranks > 1 && calls*touched*chunk > 1<<28 { // in parallel it has no chunk cache to write through
+	if (w.Ranks > 1 || w.Flushed) && calls*touched*chunk > 1<<28 { // each call then rewrites its chunks
 		return false
 	}
 	return chunk >= 256 && chunk <= 1<<21 && calls*touched <= 1<<18 && (w.Filter != "gzip" || elements <= 1<<23)
@@ -161,6 +204,7 @@ func (w workload) describeSweep() string {
 		text string
 		said bool
 	}{
+		{fmt.Sprint(w.Arrays, " arrays"), w.Arrays > 1}, {"appended", w.Appended}, {"flushed", w.Flushed},
 		{"cyclic", w.Cyclic}, {"shuffled", w.Shuffled}, {"chunks " + joinSizes(w.Chunks), w.Chunks != nil},
 		{w.Filter, w.Filter != ""}, {w.Stored, w.Stored != ""}, {"2 ranks", w.Ranks > 1}, {"independent", w.Independent},
 	} {

@@ -34,6 +34,9 @@ type spec struct {
 
 	// For a sweep, of at most Count pieces.
 	Piece       []int
+	Arrays      int
+	Appended    bool // the arrays grow by each piece
+	Flushed     bool // after each piece
 	Shuffled    bool // the pieces come in no order
 	Cyclic      bool // each piece is spread evenly over the array
 	Independent bool // h5's calls are not collective
@@ -125,6 +128,9 @@ func (s spec) scaled(factor float64) spec {
 	for i := range s.Chunks {
 		s.Chunks[i] = min(s.Chunks[i], s.Shape[i])
 	}
+	if s.Appended {
+		s.Piece = append([]int{s.Piece[0]}, s.Shape[1:]...)
+	}
 	return s
 }
 
@@ -143,9 +149,9 @@ func (s spec) roughBytes() int {
 		return s.Shape[0] * 48
 	}
 	if s.Stored == "f64" {
-		return product(s.Shape) * 8
+		return product(s.Shape) * max(s.Arrays, 1) * 8
 	}
-	return product(s.Shape) * 4
+	return product(s.Shape) * max(s.Arrays, 1) * 4
 }
 
 func product(sizes []int) int {

@@ -13,7 +13,7 @@ static hsize_t length; /* of buf, where it is a list */
 /* Sets the selection in the file, and returns the dataspace of buf. */
 static hid_t (*choose)(hid_t space);
 
-hid_t create_array(hid_t file, const hsize_t *shape, const hsize_t *max)
+hid_t create_array(hid_t file, const char *name, const hsize_t *shape, const hsize_t *max)
 {
     hid_t properties = dataset_properties(), space = H5Screate_simple(task.dims, shape, max);
     if (task.chunks[0])
@@ -34,7 +34,7 @@ hid_t create_array(hid_t file, const hsize_t *shape, const hsize_t *max)
         H5Pset_deflate(properties, 4);
     if (!strcmp(task.filter, "zstd"))
         H5Pset_filter(properties, ZSTD, H5Z_FLAG_MANDATORY, 1, (unsigned[]){3});
-    hid_t d = H5Dcreate2(file, "data", stored_type, space, H5P_DEFAULT, properties, H5P_DEFAULT);
+    hid_t d = H5Dcreate2(file, name, stored_type, space, H5P_DEFAULT, properties, H5P_DEFAULT);
     H5Sclose(space);
     H5Pclose(properties);
     return d;
@@ -44,7 +44,7 @@ static void move(hid_t file)
 {
     bool both = !strcmp(task.format, "btree2"), first = both || !strcmp(task.format, "extensible");
     hsize_t max[] = {first ? H5S_UNLIMITED : task.shape[0], both ? H5S_UNLIMITED : task.shape[1], task.shape[2]};
-    hid_t d = task.writing ? create_array(file, task.shape, max) : H5Dopen2(file, "data", H5P_DEFAULT);
+    hid_t d = task.writing ? create_array(file, "data", task.shape, max) : H5Dopen2(file, "data", H5P_DEFAULT);
     hid_t space = H5Dget_space(d), memory = choose(space);
     if (task.writing)
         H5Dwrite(d, memory_type, memory, space, task.transfer, job.buf);
@@ -261,7 +261,7 @@ static void rows(void)
 static void append_rows(hid_t file)
 {
     hsize_t shape[] = {0, size[1]}, max[] = {H5S_UNLIMITED, size[1]}, row[] = {1, size[1]};
-    hid_t d = create_array(file, shape, max), space = H5Dget_space(d), memory = H5Screate_simple(2, row, NULL);
+    hid_t d = create_array(file, "data", shape, max), space = H5Dget_space(d), memory = H5Screate_simple(2, row, NULL);
     for (hsize_t i = 0; i < size[0]; i++) {
         shape[0] = i + 1;
         H5Dset_extent(d, shape);

@@ -12,9 +12,9 @@
 struct task {
     const char *kind, *stored, *filter, *flush, *format;
     const char *model; /* a file of a convention */
-    int dims, count, width, edits;
+    int dims, count, width, edits, arrays;
     hsize_t shape[3], chunks[3], piece[3];
-    bool rounded, flat, shuffled, cyclic;
+    bool rounded, flat, shuffled, cyclic, appended, flushed;
     bool writing;  /* or reading */
     bool editing;  /* a kind of writing */
     bool checking; /* an untimed read, which leaves nothing out */
@@ -45,7 +45,7 @@ void *allocate(size_t bytes);     /* zeroed and touched */
 void *allocate_job(size_t bytes); /* the same, as job.buf */
 uint64_t digest(const void *data, size_t bytes);
 hid_t dataset_properties(void);
-hid_t create_array(hid_t file, const hsize_t *shape, const hsize_t *max);
+hid_t create_array(hid_t file, const char *name, const hsize_t *shape, const hsize_t *max);
 hid_t string_type(void);
 void set_array_attr(hid_t object, const char *name, hid_t type, hid_t space, const void *value);
 void get_attr(hid_t object, const char *name, hid_t type, void *value);

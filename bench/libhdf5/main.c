@@ -129,7 +129,7 @@ static hid_t access_properties(void)
     H5Pset_mdc_config(p, &cache);
     H5Pset_cache(p, 0, small ? 521 : 10007, small ? MiB : 8 * MiB, 0); /* 0: evict partly read chunks too */
     if (!small && is("kind", "sweep")) /* which comes back to its chunks: all of them stay */
-        H5Pset_cache(p, 0, 262147, 512 * MiB, 0);
+        H5Pset_cache(p, 0, task.arrays > 1 ? 10007 : 262147, 512 * MiB, 0);
     if (small)
         H5Pset_sieve_buf_size(p, 0);
     if (!task.mpi)
@@ -235,6 +235,9 @@ int main(int argc, char **argv)
     sizes("piece", task.piece);
     task.shuffled = is("shuffled", "true");
     task.cyclic = is("cyclic", "true");
+    task.appended = is("appended", "true");
+    task.flushed = is("flushed", "true");
+    task.arrays = atoi(text("arrays"));
     task.count = atoi(text("count"));
     task.width = atoi(text("width"));
     task.edits = atoi(text("edits"));
