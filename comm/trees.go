@@ -208,7 +208,7 @@ func (m *member) Alltoall(to [][]byte) ([][]byte, error) {
 func (m *member) Sparse(to []Message[byte]) ([]Message[byte], error) {
 	for _, message := range to {
 		m.count(len(message.Data))
-		receiver, data := &m.group.members[message.Rank], append(recycle.Get(len(message.Data))[:0], message.Data...)
+		receiver, data := &m.group.members[message.Rank], recycle.Clone(message.Data)
 		receiver.mu.Lock()
 		receiver.arrived = append(receiver.arrived, Message[byte]{m.rank, data})
 		receiver.mu.Unlock()

@@ -33,6 +33,9 @@ func Get(n int) []byte {
 	return make([]byte, n, size)
 }
 
+// Clone returns a copy of b.
+func Clone(b []byte) []byte { return append(Get(len(b))[:0], b...) }
+
 // Put offers a buffer that nothing uses any more.
 func Put(b []byte) {
 	if cap(b) >= least {

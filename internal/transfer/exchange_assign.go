@@ -107,12 +107,12 @@ func (x *exchange) sharers(claims []claim) int {
 	return len(claims)
 }
 
-// owner picks the rank with the largest stake. Equal stakes take turns from tile to tile.
+// owner picks the rank with the largest stake. Equal stakes take turns from tile to tile, and dataset to dataset.
 func (x *exchange) owner(claims []claim) int {
 	if x.aggregators > 0 {
 		return x.e.comm.Rank()
 	}
-	turn := claims[0].id.key % len(claims)
+	turn := int(uint(claims[0].id.key+claims[0].id.dataset>>8) % uint(len(claims)))
 	best := claims[turn]
 	for i := range claims {
 		if c := claims[(turn+i)%len(claims)]; c.bytes > best.bytes {

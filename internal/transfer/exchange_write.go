@@ -167,15 +167,21 @@ func (w *worker) storeTask(p **task) error {
 // collect returns a task's fragments, and those of own, if any. They last until w is next used.
 func (w *worker) collect(t *task, own *stake) ([]fragment, error) {
 	list := t.received
-	if own != nil {
-		packed, err := w.packWrite(w.window[:0], own)
-		if err != nil {
+	if own == nil {
+		return inOrder(list), nil
+	}
+	for _, f := range own.logged {
+		if err := w.e.log.recall(&f); err != nil {
 			return nil, err
 		}
-		w.window = packed
-		list = (&wire{packed}).appendReceived(list, w.e.comm.Rank())
+		list = append(list, received{f, w.e.comm.Rank()})
 	}
-	return inOrder(list), nil
+	packed, err := w.packWrite(w.window[:0], &stake{parts: own.parts})
+	if err != nil {
+		return nil, err
+	}
+	w.window = packed
+	return inOrder((&wire{packed}).appendReceived(list, w.e.comm.Rank())), nil
 }
 
 // finishWrite finds the address of a tile that has its place, and puts any other together in t.stored.

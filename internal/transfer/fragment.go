@@ -8,6 +8,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/h5/h5/internal/recycle"
 	"github.com/h5/h5/space"
 	"github.com/h5/h5/vfs"
 )
@@ -97,7 +98,7 @@ func (w *worker) movePacked(p *piece, data []byte) error {
 
 // detach copies a piece of a write into a fragment.
 func (w *worker) detach(p *piece, epoch int) (fragment, error) {
-	f := fragment{epoch: epoch, runs: w.outline(p), data: make([]byte, p.len()*w.j.d.size)}
+	f := fragment{epoch: epoch, runs: w.outline(p), data: recycle.Get(p.len() * w.j.d.size)}
 	return f, w.movePacked(p, f.data)
 }
 

@@ -1,11 +1,13 @@
 package transfer
 
 import (
+	"encoding/binary"
 	"errors"
 	"slices"
 	"sync"
 
 	"github.com/h5/h5/internal/chunkindex"
+	"github.com/h5/h5/internal/recycle"
 	"github.com/h5/h5/internal/store"
 	"github.com/h5/h5/space"
 )
@@ -164,7 +166,10 @@ func (l *writeLog) squeeze(d *Dataset, t *tileLog) error {
 }
 
 func (l *writeLog) spill(s *store.Store, f *fragment) (err error) {
-	f.spill, err = l.scratch.add(s, appendFragment(nil, f))
+	packed := appendFragment(recycle.Get(f.size() + 4*binary.MaxVarintLen64)[:0], f)
+	f.spill, err = l.scratch.add(s, packed)
+	recycle.Put(packed)
+	recycle.Put(f.data)
 	f.runs, f.data = nil, nil
 	return err
 }
@@ -184,6 +189,11 @@ func (l *writeLog) recall(f *fragment) error {
 func (l *writeLog) clear() {
 	for _, d := range l.awaited {
 		d.awaited = false
+	}
+	for _, t := range l.tiles {
+		for _, f := range t.fragments {
+			recycle.Put(f.data)
+		}
 	}
 	l.tiles, l.count, l.bytes, l.scratch.end, l.awaited, l.thin = nil, 0, 0, 0, nil, nil
 }
@@ -207,7 +217,7 @@ func (w *worker) writeOrLog(p piece) error {
 		var tile []byte
 		if tile, err = w.assemble(d, p.tile, nil, &p); err == nil {
 			w.stored, f.mask, err = w.encode(d, w.stored[:0], tile)
-			f.data, f.encoded = slices.Clone(w.stored), true
+			f.data, f.encoded = recycle.Clone(w.stored), true
 		}
 	} else {
 		f, err = w.detach(&p, f.epoch)

@@ -28,7 +28,7 @@ type survey struct {
 	// Whether, on any rank:
 	logged, unmapped bool
 	unaudited        bool // it cannot write until the file has been audited
-	grazes           bool // it moves little of its first chunk
+	grazes           bool // it moves little, or little of its first chunk
 }
 
 var operations = [...][4]string{
@@ -130,7 +130,7 @@ func (e *Engine) choose(c *Call, s survey) string {
 	case asked != Collective:
 		return "as asked"
 	case c.apart && (s.bytes == 0 || !s.unmapped):
-		return "the ranks move little of each chunk, so each keeps its part for the calls that follow"
+		return "the ranks move little, so each keeps its parts of chunks for the calls that follow"
 	case s.bytes == 0:
 		return "there are no runs to gather; ranks exchange only the chunks that they share"
 	case !s.unmapped && (s.blocks == 0 || s.bytes >= smallWrite):

@@ -19,11 +19,18 @@ func (t *thinCalls) add(c *Call, bytes int) {
 	(*t)[c.Objects] += bytes
 }
 
-// grazes reports whether a job has at most half of its first chunk, and that would be moved whole.
+// slight is the most bytes of a rank for which a collective write waits in the log for others. Together
+// they need one exchange, and have chunks for every rank to filter.
+const slight = 2 << 20
+
+// grazes reports whether a job is slight, or has at most half of its first chunk, which would be moved whole.
 func (j *job) grazes(write bool) bool {
 	d := j.d
 	if j.n == 0 || d.pipeline == nil && (!write || !d.e.store.Mapped()) {
 		return false
+	}
+	if write && d.pipeline != nil && j.n*d.size <= slight {
+		return true
 	}
 	for part := range j.selection().Split(d.tile) {
 		return 2*part.Len() <= d.inside(part.Tile) || d.growing(part.Tile) && 2*part.Len() <= d.volume
@@ -31,34 +38,36 @@ func (j *job) grazes(write bool) bool {
 	return false
 }
 
-// considerApart, on all ranks, sets c.apart if the call is thin. A first thin read is left to the exchange,
+// considerApart, on all ranks, sets c.apart if the call is thin or slight. A first thin read is left to the exchange,
 // since it may be the only one. Thin writes are merged once they could have filled their chunks.
 func (e *Engine) considerApart(c *Call, jobs []job, s survey) error {
-	earlier := &e.thinReads
+	thin := &e.thinReads
 	if c.Write {
-		earlier = &e.log.thin
+		thin = &e.log.thin
 	}
-	most := []int{(*earlier)[c.Objects]}
+	most := []int{(*thin)[c.Objects], e.log.bytes, 0}
 	for i := range jobs {
+		most[2] += jobs[i].n * jobs[i].d.size
 		most = jobs[i].appendCorners(most)
 	}
 	if err := comm.Allreduce(e.comm, most, comm.Max); err != nil {
 		return err
 	}
-	around, corners := 0.0, most[1:]
+	earlier, logged, bytes, corners, around := most[0], most[1], most[2], most[3:], 0.0
 	for i := range jobs {
 		d := jobs[i].d
 		around, corners = around+d.bytesAround(corners), corners[2*len(d.shape):]
 	}
-	if 2*float64(s.chunked) > around {
-		return nil
+	full := logged+bytes > logLimit/2
+	if 2*float64(s.chunked) <= around {
+		c.apart, full = c.Write || earlier > 0, float64(earlier) >= max(around, logLimit/2)
+		defer thin.add(c, s.chunked)
+	} else {
+		c.apart = c.Write && bytes <= slight && !full
 	}
-	if c.apart = c.Write || most[0] > 0; c.Write && float64(most[0]) >= max(around, logLimit/2) {
-		if err := e.mergeLogs(c.Report); err != nil {
-			return err
-		}
+	if c.apart && c.Write && full {
+		return e.mergeLogs(c.Report)
 	}
-	earlier.add(c, s.chunked)
 	return nil
 }
 
