@@ -78,7 +78,7 @@ func TestEverySuiteRunsBesideLibhdf5(t *testing.T) {
 	t.Parallel()
 	for suite, run := range map[string]string{
 		"calls": "", "variants": "", "http": "http-read|walk", "conventions": "large", "ranks": "5-gzip-write",
-		"growth": "one-group", "tools": "-(small|gzip|medium)$",
+		"growth": "one-group", "sweeps": "appended|edit.* arrays", "tools": "-(small|gzip|medium)$",
 	} {
 		t.Run(suite, func(t *testing.T) {
 			t.Parallel()

@@ -19,9 +19,13 @@ func (t *thinCalls) add(c *Call, bytes int) {
 	(*t)[c.Objects] += bytes
 }
 
-// slight is the most bytes of a rank for which a collective write waits in the log for others. Together
-// they need one exchange, and have chunks for every rank to filter.
-const slight = 2 << 20
+const (
+	// slight is the most bytes of a rank for which a collective write waits in the log for others. Together
+	// they need one exchange, and have chunks for every rank to filter.
+	slight = 2 << 20
+	// mostPieces is how many chunks of such a call the log takes. The exchange bounds its memory for any number.
+	mostPieces = 1 << 13
+)
 
 // grazes reports whether a job is slight, or has at most half of its first chunk, which would be moved whole.
 func (j *job) grazes(write bool) bool {
@@ -39,33 +43,37 @@ func (j *job) grazes(write bool) bool {
 }
 
 // considerApart, on all ranks, sets c.apart if the call is thin or slight. A first thin read is left to the exchange,
-// since it may be the only one. Thin writes are merged once they could have filled their chunks.
+// since it may be the only one. Thin writes are merged once they could have filled their chunks, or
+// hold as much memory as the caches may grow by.
 func (e *Engine) considerApart(c *Call, jobs []job, s survey) error {
 	thin := &e.thinReads
 	if c.Write {
 		thin = &e.log.thin
 	}
-	most := []int{(*thin)[c.Objects], e.log.bytes, 0}
+	// The greatest of each, over the ranks.
+	const earlier, logged, pastRoom, bytes, pieces, facts = 0, 1, 2, 3, 4, 5
+	most := []int{earlier: (*thin)[c.Objects], logged: e.log.bytes, pastRoom: e.log.bytes - logLimit - e.dirty.room.most, pieces: 0}
 	for i := range jobs {
-		most[2] += jobs[i].n * jobs[i].d.size
-		most = jobs[i].appendCorners(most)
+		j, from := &jobs[i], len(most)
+		most = j.appendCorners(most)
+		most[bytes] += j.n * j.d.size
+		most[pieces] += int(min(j.d.bytesAround(most[from:])/float64(max(j.d.tileBytes(), 1)), float64(j.n)))
 	}
-	if err := comm.Allreduce(e.comm, most, comm.Max); err != nil {
+	if err := comm.Allreduce(e.comm, most, comm.Max); err != nil || c.Write && most[pieces] > mostPieces {
 		return err
 	}
-	earlier, logged, bytes, corners, around := most[0], most[1], most[2], most[3:], 0.0
+	corners, around := most[facts:], 0.0
 	for i := range jobs {
 		d := jobs[i].d
 		around, corners = around+d.bytesAround(corners), corners[2*len(d.shape):]
 	}
-	full := logged+bytes > logLimit/2
-	if 2*float64(s.chunked) <= around {
-		c.apart, full = c.Write || earlier > 0, float64(earlier) >= max(around, logLimit/2)
-		defer thin.add(c, s.chunked)
-	} else {
-		c.apart = c.Write && bytes <= slight && !full
+	if 2*float64(s.chunked) > around {
+		c.apart = c.Write && most[bytes] <= slight && most[logged]+most[bytes] <= logLimit/2
+		return nil
 	}
-	if c.apart && c.Write && full {
+	defer thin.add(c, s.chunked)
+	c.apart = c.Write || most[earlier] > 0
+	if c.Write && (float64(most[earlier]) >= max(around, logLimit/2) || most[pastRoom] > 0) {
 		return e.mergeLogs(c.Report)
 	}
 	return nil
