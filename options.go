@@ -60,7 +60,7 @@ const defaultCacheGrowth = 512 << 20
 // The default is 512 MiB.
 func CacheGrowth(bytes int) FileOption {
 	return func(o *fileOptions) {
-		if o.cacheGrowth = bytes; bytes < 0 {
+		if o.cacheGrowth = min(bytes, 1<<50); bytes < 0 {
 			o.err = errs.Invalid("a cache cannot grow by %d bytes", bytes)
 		}
 	}

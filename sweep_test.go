@@ -1,6 +1,7 @@
 package h5_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -43,13 +44,23 @@ func sweepPlanes(c *comm.Comm, d *h5.Dataset, write bool, opts ...h5.TransferOpt
 	return stored[0]
 }
 
+// noScratch is a directory in which only HDF5 files can be made.
+type noScratch struct{ vfs.FS }
+
+func (n noScratch) Open(path string, mode vfs.Mode) (vfs.File, error) {
+	if filepath.Ext(path) != ".h5" {
+		return nil, os.ErrPermission
+	}
+	return n.FS.Open(path, mode)
+}
+
 func TestASweepAcrossChunksFiltersEachOnlyAFewTimes(t *testing.T) {
 	dir := t.TempDir()
 	for _, ranks := range []int{1, 2} {
 		onRanks(t, ranks, func(c *comm.Comm) {
-			s := site{dir: dir, storage: unmapped{vfs.OS()}, driver: "unmapped"}
+			s := site{dir: dir, storage: noScratch{unmapped{vfs.OS()}}, driver: "unmapped"}
 			path := s.path(c, "layer")
-			f := must(h5.Create(path, s.options(c)...))
+			f := must(h5.Create(path, s.options(c, h5.CacheGrowth(math.MaxInt))...))
 			written := sweepPlanes(c, createLayer(f), true, h5.Collective())
 			try(f.Close())
 			assert(written <= 3*layerBytes, "writing %d bytes moved %d", layerBytes, written)
@@ -144,4 +155,53 @@ func writeBoxes(t *testing.T, r *rand.Rand, d *h5.Dataset, model []int32, left, 
 			copy(model[(y+i)*width+x:], values[i*columns:][:columns])
 		}
 	}
+}
+
+func TestGrowingALaterAxisKeepsItsChunksInMemory(t *testing.T) {
+	const height, width, chunk = 6, 50, 16
+	dir := t.TempDir()
+	for _, ranks := range []int{1, 2, 3} {
+		onRanks(t, ranks, func(c *comm.Comm) {
+			for name, filters := range sortedPairs(map[string][]filter.Filter{"plain": nil, "filtered": {filter.Fletcher32()}}) {
+				s := site{dir: dir, driver: "posix"}
+				path, rows, model := s.path(c, name), height/ranks, make([]int32, height*width)
+				f := must(h5.Create(path, s.options(c)...))
+				d := must(f.CreateDataset("data", dtype.Int32, []int{height, 0},
+					h5.MaxShape(height, h5.Unlimited), h5.Chunks(4, chunk), h5.Filters(filters...)))
+				for x := range width {
+					if try(d.Resize(height, x+1)); x%7 == 3 {
+						continue
+					}
+					for y := range height {
+						model[y*width+x] = int32(100*x + y)
+					}
+					var report h5.Report
+					column := h5.At(space.Box([]int{c.Rank() * rows, x}, []int{rows, 1}))
+					try(d.Write(countFrom(int32(100*x+c.Rank()*rows), rows), column, h5.Explain(&report)))
+					assert(report.Calls == 0 || x%chunk == chunk-1, "column %d of %s took %d calls to storage", x, name, report.Calls)
+				}
+				assertEqual(name, must(h5.Read[int32](d, h5.Collective())), model)
+				try(f.Close())
+				expect(c, path, "data", model)
+			}
+		})
+	}
+	judge(t, dir)
+}
+
+func TestASmallCollectiveWriteToADamagedChunkFailsAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f.h5")
+	damage(t, path, func(f *h5.File) []byte {
+		return firstChunk(must(f.WriteDataset("damaged", countingTo(1000), h5.Filters(filter.Fletcher32()))))
+	})
+	onRanks(t, 2, func(c *comm.Comm) {
+		f := must(h5.Open(path, h5.Parallel(c), h5.ReadWrite()))
+		must(f.WriteDataset("new", []int32{1, 2}))
+		err := must(f.OpenDataset("damaged")).Write([]int32{7}, h5.At(stretch(c.Rank(), 1)), h5.Collective())
+		assertFails(err, h5.ErrCorrupt, "checksum")
+		try(f.Close())
+		f = must(h5.Open(path))
+		assertEqual("the new dataset", must(readInts(f.Group, "new")), []int32{1, 2})
+		try(f.Close())
+	})
 }

@@ -69,6 +69,20 @@ func TestStoredBoolsTakeOnlyZeroAndOne(t *testing.T) {
 	wantEqual(t, must(encode(nil, dtype.EnumOf(dtype.Int8, map[string]int{"OFF": 0, "ON": 1}), []int{2}, false)), []byte{2})
 }
 
+func TestALongRunOfBoolsIsCheckedEverywhere(t *testing.T) {
+	for bad := range 21 {
+		stored, want := make([]byte, 21), make([]bool, 21)
+		for i := range stored {
+			stored[i], want[i] = byte(i%3%2), i%3 == 1
+		}
+		wantEqual(t, must(decode[bool](nil, dtype.Bool, stored, false)), want)
+		stored[bad], want[bad] = 2, true
+		wantEqual(t, must(decode[bool](nil, dtype.Bool, stored, true)), want)
+		_, err := decode[bool](nil, dtype.Bool, stored, false)
+		wantError(t, err, errs.ErrRange, "value 2")
+	}
+}
+
 func TestEnumWithoutMembersIsValidOnlyAsAPart(t *testing.T) {
 	empty := dtype.EnumOf(dtype.Int8, nil)
 	wantError(t, dtype.Validate(empty), nil, "0 members")

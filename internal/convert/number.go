@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/big"
 	"reflect"
@@ -145,7 +146,29 @@ func encodeBools(t dtype.Integer, r rangeRule) (step, error) {
 
 func numbersToBools(src dtype.Type, r rangeRule) (step, error) {
 	wide, err := numeric(dtype.Int64, src, r)
-	return toBools(wide, r), err
+	s := toBools(wide, r)
+	if kind, _ := native(src); kind == reflect.Int8 || kind == reflect.Uint8 {
+		s.run = copyBools(s.run)
+	}
+	return s, err
+}
+
+// copyBools copies bytes eight at a time while they are all 0 or 1, and leaves the rest to general.
+func copyBools(general kernel) kernel {
+	return func(env *Env, dst, src span, n int) error {
+		done := 0
+		for ; dst.step == 1 && src.step == 1 && done+8 <= n; done += 8 {
+			word := binary.LittleEndian.Uint64(src.bytes(done, 8))
+			if word&^0x0101010101010101 != 0 {
+				break
+			}
+			binary.LittleEndian.PutUint64(dst.bytes(done, 8), word)
+		}
+		if done == n {
+			return nil
+		}
+		return general(env, dst.from(done), src.from(done), n-done)
+	}
 }
 
 // toBools follows wide, which gives int64s, and takes 0 and 1 for a bool in Go or in the file.

@@ -161,7 +161,9 @@ func (e *Engine) writeTogether(c *Call, jobs []job) error {
 		logs := c.apart && d.chunked() && !d.hasHeap
 		exchanges = exchanges || !d.inPlace() && !logs
 		switch {
-		case logs || d.hasHeap || d.replicated():
+		case logs:
+			x.fail(j.writeApart())
+		case d.hasHeap || d.replicated():
 			x.fail(j.writeNow()) // to the log
 		case c.Mode == TwoPhase || d.pipeline != nil:
 			x.addJob(*j, false)

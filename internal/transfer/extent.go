@@ -67,11 +67,15 @@ func (d *Dataset) CheckShape(shape []int) error {
 // Resize, on all ranks, gives d a shape that CheckShape has accepted. It is exclusive, and d may be
 // stale afterwards.
 func (d *Dataset) Resize(shape []int) error {
-	if len(shape) == 0 || slices.Equal(shape[1:], d.shape[1:]) && shape[0] >= d.shape[0] {
-		if len(shape) > 0 && shape[0] > d.shape[0] {
-			return d.grow(shape[0])
-		}
+	if slices.Equal(shape, d.shape) {
 		return nil
+	}
+	if d.keepsKeys(shape) {
+		err := d.grow(shape[0])
+		if err == nil {
+			copy(d.shape, shape)
+		}
+		return err
 	}
 	// Tile keys are about to change, so nothing may be held under one.
 	e := d.e
@@ -90,6 +94,17 @@ func (d *Dataset) Resize(shape []int) error {
 		d.shape = slices.Clone(shape)
 	}
 	return err
+}
+
+// keepsKeys reports whether a shape only adds elements, and chunks only along the first axis.
+func (d *Dataset) keepsKeys(shape []int) bool {
+	for i, n := range shape {
+		was := d.shape[i]
+		if n < was || n > was && i > 0 && (was == 0 || (n-1)/d.tile[i] != (was-1)/d.tile[i] || d.hasHeap) {
+			return false
+		}
+	}
+	return true
 }
 
 // fitIndex, on all ranks, readies the chunks and their index for a new shape. A failure to read

@@ -29,6 +29,8 @@ type writeLog struct {
 	heap    logHeap
 	awaited []*Dataset
 	thin    thinCalls
+
+	unspilled bool // what is added stays in memory; changed only in an exclusive call
 }
 
 // tileLog is guarded by its tile's lock.
@@ -104,7 +106,7 @@ func (l *writeLog) append(d *Dataset, t *tileLog, f fragment) error {
 		t.fragments, last, n = append(t.fragments, f), last+1, n+chunkOverhead
 	}
 	newest := &t.fragments[last]
-	if full := l.charge(n); !full || newest.size() < leastSpill {
+	if full := l.charge(n); !full || l.unspilled || newest.size() < leastSpill {
 		return nil
 	}
 	n = newest.size()

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/h5/h5/internal/store"
@@ -25,7 +26,7 @@ func (f *scratchFile) add(s *store.Store, b []byte) (at vfs.Extent, err error) {
 	f.end += at.Length
 	f.mu.Unlock()
 	if err != nil {
-		return at, err
+		return at, fmt.Errorf("make a scratch file for the log of independent writes: %w", err)
 	}
 	return at, f.replace(at, b)
 }

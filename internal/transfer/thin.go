@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/h5/h5/comm"
+	"github.com/h5/h5/internal/format"
 )
 
 // thinCalls counts, by Call.Objects, the bytes of thin collective calls: those in which all ranks together
@@ -51,15 +52,17 @@ func (e *Engine) considerApart(c *Call, jobs []job, s survey) error {
 		thin = &e.log.thin
 	}
 	// The greatest of each, over the ranks.
-	const earlier, logged, pastRoom, bytes, pieces, facts = 0, 1, 2, 3, 4, 5
-	most := []int{earlier: (*thin)[c.Objects], logged: e.log.bytes, pastRoom: e.log.bytes - logLimit - e.dirty.room.most, pieces: 0}
+	const earlier, logged, bytes, pastRoom, objections, facts = 0, 1, 2, 3, 4, 5
+	most := []int{earlier: (*thin)[c.Objects], logged: e.log.bytes, objections: 0}
 	for i := range jobs {
 		j, from := &jobs[i], len(most)
 		most = j.appendCorners(most)
-		most[bytes] += j.n * j.d.size
-		most[pieces] += int(min(j.d.bytesAround(most[from:])/float64(max(j.d.tileBytes(), 1)), float64(j.n)))
+		if most[bytes] += j.n * j.d.size; c.Write && !j.canWait(most[from:]) {
+			most[objections]++
+		}
 	}
-	if err := comm.Allreduce(e.comm, most, comm.Max); err != nil || c.Write && most[pieces] > mostPieces {
+	most[pastRoom] = e.log.bytes + most[bytes] - logLimit - e.dirty.room.most
+	if err := comm.Allreduce(e.comm, most, comm.Max); err != nil || most[objections] > 0 {
 		return err
 	}
 	corners, around := most[facts:], 0.0
@@ -72,11 +75,38 @@ func (e *Engine) considerApart(c *Call, jobs []job, s survey) error {
 		return nil
 	}
 	defer thin.add(c, s.chunked)
-	c.apart = c.Write || most[earlier] > 0
-	if c.Write && (float64(most[earlier]) >= max(around, logLimit/2) || most[pastRoom] > 0) {
+	c.apart = c.Write && most[bytes] <= 2*logLimit || !c.Write && most[earlier] > 0
+	if c.Write && c.apart && (float64(most[earlier]) >= max(around, logLimit/2) || most[pastRoom] > 0) {
 		return e.mergeLogs(c.Report)
 	}
 	return nil
+}
+
+// canWait reports whether a write with those corners suits the log. A chunk that was in the file before may prove
+// damaged: that has to fail this call, and not every later merge.
+func (j *job) canWait(corners []int) bool {
+	d := j.d
+	if j.n == 0 || !d.chunked() {
+		return true
+	}
+	if j.n > mostPieces && d.bytesAround(corners) > mostPieces*float64(d.tileBytes()) {
+		return false
+	}
+	for part := range j.selection().Split(d.tile) {
+		entry, err := d.index.Lookup(part.Tile)
+		if err != nil || entry.Addr != format.Undefined && d.e.store.Inherited(entry.Addr) {
+			return false
+		}
+	}
+	return true
+}
+
+// writeApart logs a collective write. It stays in memory, which considerApart has bounded.
+func (j *job) writeApart() error {
+	log := &j.d.e.log
+	log.unspilled = true
+	defer func() { log.unspilled = false }()
+	return j.writeNow()
 }
 
 // appendCorners appends, for each axis, the job's first index negated, and its last.
@@ -96,7 +126,7 @@ func (j *job) appendCorners(corners []int) []int {
 
 // bytesAround returns what the dataset holds, or will as it grows, in the chunks between such corners.
 func (d *Dataset) bytesAround(corners []int) float64 {
-	if !d.chunked() {
+	if !d.chunked() || len(d.shape) == 0 {
 		return 0
 	}
 	bytes := float64(d.size)
@@ -106,7 +136,7 @@ func (d *Dataset) bytesAround(corners []int) float64 {
 			return 0
 		}
 		tail := n // of the last chunk
-		if i > 0 || !d.growing([]int{last / n}) {
+		if !d.growsAlong(i, last/n) {
 			tail = min(n, d.shape[i]-last/n*n)
 		}
 		bytes *= float64((last/n-first/n)*n) + float64(tail)

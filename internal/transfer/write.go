@@ -186,10 +186,19 @@ func (d *Dataset) crowded(p *piece) bool {
 // likelyFilled reports whether a piece is enough of its chunk to suggest that the rest will follow.
 func (d *Dataset) likelyFilled(p *piece) bool { return 128*p.len() >= d.volume && !d.growing(p.tile) }
 
-// growing reports whether Append may add to a tile.
+// growing reports whether Append or Resize may add to a tile.
 func (d *Dataset) growing(tile []int) bool {
+	for axis, t := range tile {
+		if d.growsAlong(axis, t) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *Dataset) growsAlong(axis, tile int) bool {
 	most := d.desc.Space.MaxDims
-	return (tile[0]+1)*d.tile[0] > d.shape[0] && most != nil && most[0] != d.shape[0]
+	return (tile+1)*d.tile[axis] > d.shape[axis] && most != nil && most[axis] != d.shape[axis]
 }
 
 // ownCompact returns compact data that may be changed, which the description's may not.
