@@ -170,9 +170,9 @@ func (f *File) Close() error {
 	return f.atRest("close", func(f *file) error {
 		err := f.commit("close", true)
 		together := f.watch.Err() == nil
-		var released error
+		released := f.engine.Dropped()
 		if views, ok := f.store.File().(vfs.Collective); ok && together {
-			released = views.CloseAll(f.comm)
+			released = errors.Join(released, views.CloseAll(f.comm))
 		}
 		released = errors.Join(released, f.release(err == nil))
 		if together { // so that no rank goes on while another still holds the locks

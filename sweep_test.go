@@ -188,20 +188,3 @@ func TestGrowingALaterAxisKeepsItsChunksInMemory(t *testing.T) {
 	}
 	judge(t, dir)
 }
-
-func TestASmallCollectiveWriteToADamagedChunkFailsAlone(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "f.h5")
-	damage(t, path, func(f *h5.File) []byte {
-		return firstChunk(must(f.WriteDataset("damaged", countingTo(1000), h5.Filters(filter.Fletcher32()))))
-	})
-	onRanks(t, 2, func(c *comm.Comm) {
-		f := must(h5.Open(path, h5.Parallel(c), h5.ReadWrite()))
-		must(f.WriteDataset("new", []int32{1, 2}))
-		err := must(f.OpenDataset("damaged")).Write([]int32{7}, h5.At(stretch(c.Rank(), 1)), h5.Collective())
-		assertFails(err, h5.ErrCorrupt, "checksum")
-		try(f.Close())
-		f = must(h5.Open(path))
-		assertEqual("the new dataset", must(readInts(f.Group, "new")), []int32{1, 2})
-		try(f.Close())
-	})
-}

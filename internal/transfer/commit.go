@@ -41,7 +41,8 @@ func (e *Engine) Commit(op, name string, closing bool) error {
 			err = s.Commit(closing)
 		}
 	}
-	if err := c.Agree(op, name, err, nil, nil); err != nil || closing {
+	dropped := [1]int{votes(e.dropped.Load() != nil, false)}
+	if err := c.Agree(op, name, err, dropped[:], nil); err != nil || closing {
 		return err
 	}
 	if _, err := s.ShareSpace(nil); err != nil {
@@ -50,5 +51,16 @@ func (e *Engine) Commit(op, name string, closing bool) error {
 	s.Committed()
 	e.graph.Reset()
 	e.Reset()
+	if dropped[0] > 0 {
+		return c.Agree(op, name, e.Dropped(), nil, nil)
+	}
+	return nil
+}
+
+// Dropped returns, once, why this rank has left writes out. A commit that does not close shares that itself.
+func (e *Engine) Dropped() error {
+	if err := e.dropped.Swap(nil); err != nil {
+		return *err
+	}
 	return nil
 }

@@ -13,6 +13,7 @@ package transfer
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/format"
@@ -59,6 +60,7 @@ type Engine struct {
 	reservations reservations
 	heaps        heaps
 	underWay     underWay
+	dropped      atomic.Pointer[error] // why logged writes were given up, until Dropped tells it
 	thinReads    thinCalls
 }
 

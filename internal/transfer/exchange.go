@@ -72,6 +72,7 @@ type task struct {
 	parcels    []*parcel // that those lie in
 
 	finished bool
+	dropped  bool
 	inPlace  bool   // a write that has its address already
 	stored   []byte // the result of any other
 	mask     uint32

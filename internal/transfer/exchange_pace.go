@@ -59,7 +59,7 @@ func (x *exchange) encode(p pace, placed []*task) (done []*task, mine progress) 
 				return err
 			}
 			(*t).finished = true
-			return w.finishWrite(*t)
+			return w.finishOrDrop(*t)
 		}))
 	}
 	if len(placed) > 0 {

@@ -2,10 +2,13 @@ package transfer
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/h5/h5/comm"
 	"github.com/h5/h5/internal/chunkindex"
+	"github.com/h5/h5/internal/errs"
 	"github.com/h5/h5/internal/recycle"
 )
 
@@ -120,7 +123,7 @@ func (x *exchange) place(ready []*task, mine, total int, records *chunkRecords) 
 	addr := x.e.store.Alloc(total) + before[0]
 	x.e.store.Prepare(addr, mine)
 	for _, t := range ready {
-		if !t.inPlace {
+		if !t.inPlace && !t.dropped {
 			t.addr, addr = addr, addr+len(t.stored)
 			records.add(t.id, chunkindex.Entry{Addr: t.addr, Size: len(t.stored), Mask: t.mask})
 		}
@@ -149,6 +152,9 @@ func (e *Engine) storeTasks(tasks []*task, report *Report) error {
 
 func (w *worker) storeTask(p **task) error {
 	t := *p
+	if t.dropped {
+		return nil
+	}
 	if !t.inPlace {
 		stored := t.stored
 		t.stored = nil
@@ -182,6 +188,20 @@ func (w *worker) collect(t *task, own *stake) ([]fragment, error) {
 	}
 	w.window = packed
 	return inOrder((&wire{packed}).appendReceived(list, w.e.comm.Rank())), nil
+}
+
+// finishOrDrop is finishWrite, but gives up logged writes to a damaged chunk, and leaves the error to the
+// commit. They could never be stored, and would keep everything else from being published.
+func (w *worker) finishOrDrop(t *task) error {
+	logged := (t.own == nil || len(t.own.parts) == 0) && !slices.ContainsFunc(t.received, func(r received) bool { return r.epoch == latest })
+	err := w.finishWrite(t)
+	if !logged || !errors.Is(err, errs.ErrCorrupt) {
+		return err
+	}
+	lost := fmt.Errorf("all is stored but the independent writes to the dataset at %#x, %w", t.id.dataset, err)
+	w.e.dropped.CompareAndSwap(nil, &lost)
+	t.dropped, t.stored = true, nil
+	return nil
 }
 
 // finishWrite finds the address of a tile that has its place, and puts any other together in t.stored.
