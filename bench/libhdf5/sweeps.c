@@ -52,7 +52,7 @@ static void sweep(hid_t file)
     for (struct call *c = calls; c < calls + call_count; c++) {
         if (appending) {
             shape[0] = least(shape[0] + task.ranks * task.piece[0], least(last, task.shape[0]));
-            H5Sset_extent_simple(space, task.dims, shape, NULL);
+            H5Sset_extent_simple(space, task.dims, shape, (hsize_t[]){H5S_UNLIMITED, shape[1], shape[2]});
         }
         if (c > calls && memcmp(c->count, c[-1].count, sizeof c->count))
             H5Sset_extent_simple(memory, task.dims, c->count, NULL);

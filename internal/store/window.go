@@ -18,6 +18,8 @@ const (
 	granule = 2 << 20
 	// busy is the traffic at which dirtying a whole granule costs less than a system call a write.
 	busy = 192 << 10
+	// crowded is the traffic that repays the faults where a call has been first, and nobody can prime the pages.
+	crowded = 4 * granule
 	// worthMapping is the traffic in short runs that repays the first granule, and cutting the last down
 	// at Close. Long runs make cheap calls, so for them it takes worthStreaming.
 	worthMapping, worthStreaming = 8 << 20, 24 << 20
@@ -152,18 +154,18 @@ func (s *Store) prepare(lo, hi, effort, blank int) (reserved, traffic int) {
 	if u.readOnly || last > first+1 && share < busy {
 		return 0, 0
 	}
-	ready, called := true, false
-	traffic = max(u.of(first-1).traffic, effort)
+	ready, called, own := true, false, 0
 	for g := first; g <= last; g++ {
 		use := u.of(g)
-		if use.traffic < granule {
+		if use.traffic < crowded {
 			use.traffic += share
 			u.granules[g] = use
 		}
 		ready = ready && use.reserved >= min(hi, (g+1)*granule)
-		traffic, called = max(traffic, use.traffic), called || use.called
+		own, called = max(own, use.traffic), called || use.called
 	}
-	if !sure && blank > primedPerEffort*traffic {
+	traffic = max(u.of(first-1).traffic, effort, own)
+	if !sure && blank > primedPerEffort*traffic || s.comm.Size() > 1 && scattered && called && last > 0 && own < crowded {
 		return 0, 0
 	}
 	if !ready {

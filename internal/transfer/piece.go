@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"runtime/debug"
+	"time"
 
 	"github.com/h5/h5/internal/chunkindex"
 	"github.com/h5/h5/internal/store"
@@ -92,6 +93,13 @@ func (j *job) eachPiece(fn func(*worker, piece) error) error {
 	return shared.eachPart(done, func(w *worker, part *space.Part) error { return fn(w, pieceOf(part)) })
 }
 
+const (
+	// wakeTime is about what it takes to set another core to work, and to wait for it.
+	wakeTime = 40 * time.Microsecond
+	// quickChunk is the size of chunk that the faster filters get through in much less than that.
+	quickChunk = 32 << 10
+)
+
 // light reports whether a job may well be done before another core could start on it.
 func (j *job) light() bool {
 	return j.n*j.d.size <= 2*leastShare && (j.linear || j.file.Ordered() || j.d.pipeline == nil && j.n*runEffort <= leastShare)
@@ -110,10 +118,15 @@ func (j *job) begin(fn func(*worker, piece) error) (done int, err error) {
 		return -1, fn(w, p)
 	}
 	left, effort := j.n, 0
+	var began time.Time // of the work on filters
 	for w.part = range j.selection().Split(j.d.tile) {
 		p := pieceOf(&w.part)
 		if effort += j.copyEffort(p.len(), p.hi-p.lo); p.len() < left {
-			if slow, err := j.d.needsFilters(p.tile); slow || err != nil || effort > 2*leastShare {
+			filters, err := j.d.needsFilters(p.tile)
+			if filters && began.IsZero() {
+				began = time.Now()
+			}
+			if err != nil || effort > 2*leastShare || filters && (j.d.tileBytes() > quickChunk || time.Since(began) > wakeTime) {
 				return done, err
 			}
 		}

@@ -4,13 +4,14 @@ import (
 	"fmt"
 
 	"github.com/h5/h5/internal/errs"
+	"github.com/h5/h5/internal/format"
 	"github.com/h5/h5/vfs"
 )
 
 const (
 	// smallRun is the length of run, in bytes, below which gathering runs from several ranks pays.
 	smallRun = 64 << 10
-	// smallWrite is the size below which that pays on a mapped file too: so short a write lies largely in
+	// smallWrite is the size of dataset below which that pays on a mapped file too: it lies largely in
 	// small pages, and every rank would fault on each of them.
 	smallWrite = 16 << 20
 	// mostSieved is how many times its own bytes a rank can copy from a page cache in the time of an exchange.
@@ -47,7 +48,7 @@ func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 			s.chunked, s.grazes = s.chunked+j.n*j.d.size, s.grazes || c.Mode == Collective && j.grazes(c.Write)
 		}
 	}
-	if s.unmapped || c.Write && s.bytes < smallWrite && len(jobs) > 0 && !jobs[0].d.chunked() {
+	if s.unmapped || c.Write && len(jobs) > 0 && jobs[0].d.desc.Layout.Class == format.Contiguous && jobs[0].d.desc.Layout.Size < smallWrite {
 		s.blocks, s.spread = countBlocks(jobs)
 	}
 	sums := [...]int{s.bytes, s.blocks, s.chunked, votes(s.logged, s.unmapped)}
