@@ -70,10 +70,10 @@ func (s *Store) View(addr, n int) []byte {
 // viewPays reports whether calls have cost as much as the faults that would replace them. Short reads
 // of a large file are likely to lie far apart, and so take a fault each, which costs four calls.
 func (s *Store) viewPays(n int) bool {
-	const bringUp, most = 256 << 10, 8 << 20
+	const least, bringUp, most = 256 << 10, 1 << 20, 8 << 20
 	due := int64(bringUp)
 	if n <= smallRead {
-		due = min(max(s.size.Load()/16, bringUp), most)
+		due = min(max(s.size.Load()/16, least), most)
 	}
 	spent := &s.mapping.forgone
 	return spent.Load() > due || spent.Add(int64(min(max(n, leastEffort), most))) > due

@@ -96,13 +96,15 @@ func (j *job) eachPiece(fn func(*worker, piece) error) error {
 const (
 	// wakeTime is about what it takes to set another core to work, and to wait for it.
 	wakeTime = 40 * time.Microsecond
+	// lightEffort is how many bytes one core copies in that time.
+	lightEffort = 1 << 20
 	// quickChunk is the size of chunk that the faster filters get through in much less than that.
 	quickChunk = 32 << 10
 )
 
 // light reports whether a job may well be done before another core could start on it.
 func (j *job) light() bool {
-	return j.n*j.d.size <= 2*leastShare && (j.linear || j.file.Ordered() || j.d.pipeline == nil && j.n*runEffort <= leastShare)
+	return j.n*j.d.size <= lightEffort && (j.linear || j.file.Ordered() || j.d.pipeline == nil && j.n*runEffort <= leastShare)
 }
 
 // begin does the first pieces of a light job, for as long as they are quick. It returns their number, or -1 for all.
@@ -126,7 +128,7 @@ func (j *job) begin(fn func(*worker, piece) error) (done int, err error) {
 			if filters && began.IsZero() {
 				began = time.Now()
 			}
-			if err != nil || effort > 2*leastShare || filters && (j.d.tileBytes() > quickChunk || time.Since(began) > wakeTime) {
+			if err != nil || effort > lightEffort || filters && (j.d.tileBytes() > quickChunk || time.Since(began) > wakeTime) {
 				return done, err
 			}
 		}
