@@ -171,21 +171,25 @@ func pencils(s share) job {
 }
 
 // irregular gives each rank a band of columns: 3×2 blocks, 4×3 apart, in its upper half, and all of its lower.
+// With Overlap the blocks fill the band, and the box is the middle of it.
 func irregular(s share) job {
 	start, size := s.split(1)
-	half := size[0] / 2
+	blocks, top, left, height, width := size[0]/2/4, size[0]/2, 0, size[0]-size[0]/2, size[1]
+	if s.Overlap {
+		blocks, top, left, height, width = size[0]/4, size[0]/4, size[1]/4, size[0]/2, size[1]/2
+	}
 	var buf []int32
 	for y := range size[0] {
 		for x := range size[1] {
-			if y >= half || y < half/4*4 && y%4 < 3 && x < size[1]/3*3 && x%3 > 0 {
+			if y >= top && y < top+height && x >= left && x < left+width || y < blocks*4 && y%4 < 3 && x < size[1]/3*3 && x%3 > 0 {
 				buf = append(buf, int32(y*s.Shape[1]+start[1]+x+1))
 			}
 		}
 	}
 	return array(s, buf, func() transferOptions {
 		return at(space.Union(
-			space.Hyperslab([]int{0, start[1] + 1}, []int{4, 3}, []int{half / 4, size[1] / 3}, []int{3, 2}),
-			space.Box([]int{half, start[1]}, []int{size[0] - half, size[1]})))
+			space.Hyperslab([]int{0, start[1] + 1}, []int{4, 3}, []int{blocks, size[1] / 3}, []int{3, 2}),
+			space.Box([]int{top, start[1] + left}, []int{height, width})))
 	})
 }
 

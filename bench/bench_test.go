@@ -77,7 +77,7 @@ func TestEveryWorkloadRunsAndLeavesNoFiles(t *testing.T) {
 func TestEverySuiteRunsBesideLibhdf5(t *testing.T) {
 	t.Parallel()
 	for suite, run := range map[string]string{
-		"calls": "", "variants": "", "http": "http-read|walk", "conventions": "large", "ranks": "5-gzip-write",
+		"calls": "", "variants": "", "http": "http-read|walk", "conventions": "large", "ranks": "5-gzip-write|overlap-write",
 		"growth": "one-group", "sweeps": "appended|edit.* arrays", "tools": "-(small|gzip|medium)$",
 	} {
 		t.Run(suite, func(t *testing.T) {

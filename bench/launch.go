@@ -147,7 +147,7 @@ func (b *bench) command(v variant, t task) ([]string, error) {
 	for name, value := range map[string]any{
 		"kind": s.Kind, "ranks": s.Ranks, "shape": joinSizes(s.Shape), "chunks": joinSizes(s.Chunks), "count": s.Count,
 		"stored": s.Stored, "filter": s.Filter, "rounded": s.Rounded, "flush": s.Flush, "tuning": v.tuning,
-		"width": s.Width, "edits": s.Edits, "format": s.Format, "fresh": s.Fresh, "flat": s.Flat,
+		"width": s.Width, "edits": s.Edits, "format": s.Format, "fresh": s.Fresh, "flat": s.Flat, "overlap": s.Overlap,
 		"piece": joinSizes(s.Piece), "shuffled": s.Shuffled, "cyclic": s.Cyclic, "arrays": s.Arrays, "appended": s.Appended, "flushed": s.Flushed,
 		"source": t.Source, "model": model, "url": t.URL,
 		"action": t.Action, "path": t.Path, "reps": t.Reps, "budget": t.Budget, "least": t.Least, "sample": t.Sample, "cold": t.Cold, "rank": t.Rank,

@@ -2,6 +2,7 @@
 //
 //	go run ./bench                                           # the core workloads
 //	go run ./bench -suite tools                              # another table; -h lists them
+//	go run ./bench -suite sweeps -seed 7                     # a hundred workloads drawn at random
 //	go run ./bench -run gzip -scale 0.1 -v                   # some workloads, smaller, with every variant's time
 //	go run ./bench -only-h5 -keep -cpuprofile . -run append  # for tuning
 //

@@ -73,6 +73,8 @@ var suites = map[string][]workload{
 	},
 
 	"ranks": {
+		{"overlap-write", write, 1, overlapping},
+		{"overlap-read", read, 1, overlapping},
 		{"8-block-write", write, 1, spec{Kind: "slabs", Ranks: 8, Shape: odd}},
 		{"8-block-read", read, 1, spec{Kind: "slabs", Ranks: 8, Shape: odd}},
 		{"8-pencil-write", write, 1, spec{Kind: "pencils", Ranks: 8, Shape: odd}},
@@ -119,6 +121,7 @@ var (
 	manyAttrs   = spec{Kind: "attrs", Ranks: 1, Count: 10_000, Width: 1}
 	largeAttrs  = spec{Kind: "attrs", Ranks: 1, Count: 32, Width: 1 << 17}
 	stringAttrs = spec{Kind: "attrs", Ranks: 1, Count: 10_000, Width: 2, Stored: "string"}
+	overlapping = spec{Kind: "irregular", Ranks: 2, Shape: irregularPlain.Shape, Overlap: true}
 	oddChunks   = spec{Kind: "slabs", Ranks: 1, Shape: odd, Chunks: oddTile}
 	thinChunks  = spec{Kind: "slabs", Ranks: 1, Shape: smallOdd, Chunks: []int{67, 255, 1}}
 	oddGzip     = spec{Kind: "slabs", Ranks: 1, Shape: smallOdd, Chunks: oddTile, Filter: "gzip"}

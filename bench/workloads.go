@@ -28,6 +28,7 @@ type spec struct {
 	Format        string // "earliest", or the chunk index: "extensible", "btree2" or "implicit"
 	Rounded       bool   // to 11 bits of mantissa
 	Flush         string // after each step: "sync" or "nosync", which also opens the file with NoSync
+	Overlap       bool   // an irregular box lies across the blocks
 	Fresh         bool   // a read goes to memory that was never touched
 	Flat          bool   // all datasets are in one group
 	HTTP          bool   // a read goes through a server

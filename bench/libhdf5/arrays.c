@@ -129,13 +129,16 @@ static void pencils(void)
     choose = choose_pencil;
 }
 
+static struct band {
+    hsize_t blocks, top, left, height, width;
+} band;
+
 static hid_t choose_irregular(hid_t space)
 {
-    hsize_t half = size[0] / 2;
     H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){0, start[1] + 1}, (hsize_t[]){4, 3},
-                        (hsize_t[]){half / 4, size[1] / 3}, (hsize_t[]){3, 2});
-    H5Sselect_hyperslab(space, H5S_SELECT_OR, (hsize_t[]){half, start[1]}, NULL,
-                        (hsize_t[]){size[0] - half, size[1]}, NULL);
+                        (hsize_t[]){band.blocks, size[1] / 3}, (hsize_t[]){3, 2});
+    H5Sselect_hyperslab(space, H5S_SELECT_OR, (hsize_t[]){band.top, start[1] + band.left}, NULL,
+                        (hsize_t[]){band.height, band.width}, NULL);
     return list();
 }
 
@@ -143,11 +146,13 @@ static void irregular(void)
 {
     split(1);
     stored_type = memory_type = H5T_NATIVE_INT32;
-    hsize_t half = size[0] / 2;
+    band = task.overlap ? (struct band){size[0] / 4, size[0] / 4, size[1] / 4, size[0] / 2, size[1] / 2}
+                        : (struct band){size[0] / 2 / 4, size[0] / 2, 0, size[0] - size[0] / 2, size[1]};
     int32_t *out = allocate_job(size[0] * size[1] * sizeof *out);
     for (hsize_t y = 0; y < size[0]; y++)
         for (hsize_t x = 0; x < size[1]; x++)
-            if (y >= half || (y < half / 4 * 4 && y % 4 < 3 && x < size[1] / 3 * 3 && x % 3 > 0))
+            if ((y - band.top < band.height && x - band.left < band.width) ||
+                (y < band.blocks * 4 && y % 4 < 3 && x < size[1] / 3 * 3 && x % 3 > 0))
                 out[length++] = (int32_t)(y * task.shape[1] + start[1] + x + 1);
     choose = choose_irregular;
 }

@@ -14,7 +14,7 @@ struct task {
     const char *model; /* a file of a convention */
     int dims, count, width, edits, arrays;
     hsize_t shape[3], chunks[3], piece[3];
-    bool rounded, flat, shuffled, cyclic, appended, flushed;
+    bool rounded, flat, overlap, shuffled, cyclic, appended, flushed;
     bool writing;  /* or reading */
     bool editing;  /* a kind of writing */
     bool checking; /* an untimed read, which leaves nothing out */

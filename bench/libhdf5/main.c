@@ -242,6 +242,7 @@ int main(int argc, char **argv)
     task.width = atoi(text("width"));
     task.edits = atoi(text("edits"));
     task.flat = is("flat", "true");
+    task.overlap = is("overlap", "true");
     task.rounded = is("rounded", "true");
     task.editing = is("action", "edit");
     task.writing = is("action", "write") || is("action", "replace") || task.editing;

@@ -73,7 +73,8 @@ func (w *worker) call(b []byte, addr int, mine bool) error {
 func (w *worker) readPlain(p *piece, addr int) error {
 	size := w.j.d.size
 	lo, hi := p.span()
-	if w.j.plan == nil && w.j.dense && hi-lo == p.len() && !w.j.streams() && w.wholeRun(p) != nil { // mapping a range pays only with stores that bypass the cache
+	// Mapping one range pays only with stores that bypass the cache.
+	if w.j.plan == nil && w.j.dense && hi-lo == p.len() && !w.j.streams() && w.wholeRun(p) != nil {
 		return w.readThrough(w.e.store, p, addr)
 	}
 	view := w.e.store.View(addr+lo*size, (hi-lo)*size)
@@ -184,10 +185,10 @@ func (w *worker) scatterEffort(p *piece, addr int) int {
 	} else if !alone || n >= largeChunk || p.len() == d.volume || d.next.Swap(int64(lo+n)) == int64(lo) {
 		return 0 // one range that is long, is all there is, or follows the last
 	}
-	switch {
-	case !alone || span > n && w.j.streams() && span-n < blocks*sparseGap:
+	switch near := span > n && span-n < blocks*sparseGap; {
+	case !alone || near && w.j.streams():
 		return n + blocks*callBytes
-	case span > n && span-n < blocks*sparseGap: // the gaps can be read and written back
+	case near: // the gaps can be read and written back
 		return min(n+blocks*callBytes, 2*span+callBytes)
 	case w.e.store.Blank(lo, span):
 		return 0
@@ -217,68 +218,6 @@ func (w *worker) direct(s stretch) []byte {
 		return nil
 	}
 	return unsafe.Slice((*byte)(unsafe.Add(j.base, s.runs[0].Pos*j.elemSize)), s.runs[0].Len*j.elemSize)
-}
-
-// stretch is runs that one call to storage serves: elements lo to hi of a tile.
-type stretch struct {
-	runs   []space.Run
-	lo, hi int
-	gaps   bool // the runs leave out some of those elements
-}
-
-// eachStretch groups a piece's runs, in order, into stretches of at most most bytes with no gap
-// of more than gap bytes.
-func (w *worker) eachStretch(p *piece, gap, most int, fn func(stretch) error) error {
-	const mostRuns = 4096
-	size := w.j.d.size
-	gap /= size
-	most = max(most/size, 1)
-	s := stretch{runs: w.group[:0]}
-	add := func(r *space.Run) error {
-		lo, hi := runSpan(*r)
-		if len(s.runs) > 0 && (lo < s.hi || lo-s.hi > gap || hi-s.lo > most || len(s.runs) == mostRuns) {
-			if err := fn(s); err != nil {
-				return err
-			}
-			s.runs = s.runs[:0]
-		}
-		if len(s.runs) == 0 {
-			s.lo, s.hi, s.gaps = lo, lo, false
-		}
-		s.gaps = s.gaps || lo > s.hi || r.Count > 1 && r.OffsetStep != r.Len
-		s.runs, s.hi = append(s.runs, *r), hi
-		return nil
-	}
-	err := w.eachRuns(p, func(runs []space.Run) error {
-		for k := range runs {
-			r := &runs[k]
-			if lo, hi := runSpan(*r); hi-lo <= min(most, gap) {
-				if err := add(r); err != nil {
-					return err
-				}
-				continue
-			}
-			together := 1
-			if r.Count > 1 && r.OffsetStep >= r.Len && r.OffsetStep-r.Len <= gap {
-				together = max(most/r.OffsetStep, 1)
-			}
-			for i := 0; i < r.Count; i += together {
-				for done := 0; done < r.Len; done += most {
-					cut := *r
-					cut.Offset, cut.Pos = r.Offset+i*r.OffsetStep+done, r.Pos+i*r.PosStep+done
-					cut.Len, cut.Count = min(most, r.Len-done), min(together, r.Count-i)
-					if err := add(&cut); err != nil {
-						return err
-					}
-				}
-			}
-		}
-		return nil
-	})
-	if w.group = s.runs; err != nil || len(s.runs) == 0 {
-		return err
-	}
-	return fn(s)
 }
 
 // wholeRun returns the caller's own bytes for a piece, if they are one range of its tile in order.
