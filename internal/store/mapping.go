@@ -72,7 +72,7 @@ func (s *Store) View(addr, n int) []byte {
 func (s *Store) viewPays(n int) bool {
 	const least, bringUp, most = 256 << 10, 1 << 20, 8 << 20
 	due := int64(bringUp)
-	if n <= smallRead {
+	if n <= 2*leastEffort {
 		due = min(max(s.size.Load()/16, least), most)
 	}
 	spent := &s.mapping.forgone

@@ -95,4 +95,4 @@ func (s *Store) ReadByCall(p []byte, addr int) error {
 }
 
 // smallRead is the size up to which copying from the mapping beats a system call, once it is in use.
-const smallRead = 16 << 10
+const smallRead = 64 << 10

@@ -15,7 +15,7 @@ import (
 const (
 	bufferLimit = 512 << 10 // buffered bytes that force a drain
 	mostWrites  = 1 << 14   // and separate ranges
-	smallWrite  = 64 << 10  // larger writes gain nothing from being merged
+	smallWrite  = 32 << 10  // larger writes gain nothing from being merged
 	// streamStep is the size and alignment of the calls for writes that follow each other. The kernel caches
 	// each in one page, where an unaligned one would take a dozen.
 	streamStep = 256 << 10

@@ -73,8 +73,11 @@ func (w *worker) call(b []byte, addr int, mine bool) error {
 func (w *worker) readPlain(p *piece, addr int) error {
 	size := w.j.d.size
 	lo, hi := p.span()
-	// Mapping one range pays only with stores that bypass the cache.
+	// Mapping one range pays only if it is short, or with stores that bypass the cache.
 	if w.j.plan == nil && w.j.dense && hi-lo == p.len() && !w.j.streams() && w.wholeRun(p) != nil {
+		if p.len()*size > 2*callBytes {
+			return w.readThrough(calls{w.e.store}, p, addr)
+		}
 		return w.readThrough(w.e.store, p, addr)
 	}
 	view := w.e.store.View(addr+lo*size, (hi-lo)*size)

@@ -269,7 +269,7 @@ func (w *worker) storeEncoded(d *Dataset, tile []int, stored []byte, mask uint32
 // place writes a chunk to new space.
 func (w *worker) place(d *Dataset, stored []byte) (addr int, err error) {
 	s := w.e.store
-	if s.Mapped() && !w.j.maps && len(stored) >= callBytes { // in the order of their addresses, they make one stream
+	if s.Mapped() && !w.j.maps && len(stored) >= callBytes && !d.spacedOut(stored) { // in the order of their addresses, they make one stream
 		w.e.calling.Lock()
 		defer w.e.calling.Unlock()
 	}
@@ -281,9 +281,14 @@ func (w *worker) place(d *Dataset, stored []byte) (addr int, err error) {
 	return addr, w.writeStored(d, stored, addr)
 }
 
+// spacedOut reports whether a chunk is best written by a call of its own: encoding keeps such calls apart.
+func (d *Dataset) spacedOut(stored []byte) bool {
+	return d.pipeline != nil && len(stored) >= largeChunk
+}
+
 func (w *worker) writeStored(d *Dataset, stored []byte, addr int) error {
-	if d.pipeline != nil && len(stored) >= largeChunk {
-		return w.call(stored, addr, true) // less work than the mapping, and encoding keeps the calls apart
+	if d.spacedOut(stored) {
+		return w.call(stored, addr, false)
 	}
 	return w.writeAt(stored, addr, true)
 }
