@@ -23,12 +23,18 @@ type call struct {
 	from, to             int
 }
 
-// calls cuts the array into pieces, which the ranks take in turn. All make as many calls.
-func (s share) calls() (list []call) {
+// grid returns the number of pieces along each axis.
+func (s spec) grid() []int {
 	grid := make([]int, len(s.Shape))
 	for i, n := range s.Shape {
 		grid[i] = (n + s.Piece[i] - 1) / s.Piece[i]
 	}
+	return grid
+}
+
+// calls cuts the array into pieces, which the ranks take in turn. All make as many calls.
+func (s share) calls() (list []call) {
+	grid := s.grid()
 	pieces, at := product(grid), 0
 	used := min(s.Count, pieces)
 	for k := s.rank; k-s.rank < used; k += s.Ranks {
@@ -177,10 +183,7 @@ func randomSweep(r *rand.Rand) workload {
 
 // affordable leaves out the sweeps that libhdf5 takes minutes over, and chunks that nobody would choose.
 func (w workload) affordable() bool {
-	pieces, touched := 1, 1
-	for i, n := range w.Shape {
-		pieces *= (n + w.Piece[i] - 1) / w.Piece[i]
-	}
+	pieces, touched := product(w.grid()), 1
 	elements, calls := product(w.Shape)*w.Arrays, min(w.Count, pieces)*w.Arrays
 	if elements < 1<<14 || elements > 1<<25 || calls > 50_000 || w.Cyclic && calls > 30 {
 		return false

@@ -65,9 +65,12 @@ func (n *Node) spot() spot {
 			s.compactOnly = 0
 		}
 	case room < len(h.first):
-		if s = n.splitSpot(room); s.denied != 0 && n.relayed() > 0 {
+		if s = n.splitSpot(room); s.denied == 0 {
+			break
+		}
+		if relayed := n.relayed(); relayed > 0 {
 			s = h.splitAt(room, 0)
-			s.relayed = n.relayed()
+			s.relayed = relayed
 		}
 	default:
 		s.denied = allParts

@@ -129,17 +129,15 @@ func (b *blanks) takeWhole(at int) bool {
 	return whole
 }
 
-// prime writes zeros to the blank pages from file offset lo to hi, which have disk blocks, so that they
-// are cheap to map. It is only a help, so it stops at a failure.
+// prime writes zeros to the blank pages from file offset lo to hi, which lie in one granule and have disk blocks,
+// so that they are cheap to map. It is only a help, so it stops at a failure.
 func (s *Store) prime(lo, hi int) {
 	b := &s.blanks
 	b.mu.Lock() // until the zeros are written, or they might land on another goroutine's bytes
 	defer b.mu.Unlock()
 	for from, to := range b.ranges(lo, hi) {
-		for at := from; at < to; at += len(zeros) {
-			if _, err := s.file.WriteAt(zeros[:min(to-at, len(zeros))], int64(at)); err != nil {
-				return
-			}
+		if _, err := s.file.WriteAt(zeros[:to-from], int64(from)); err != nil {
+			return
 		}
 		b.mark(from, to)
 	}

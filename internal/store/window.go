@@ -146,7 +146,7 @@ func (s *Store) reserveForCall(addr, n int) {
 func (s *Store) prepare(lo, hi, effort, blank int) (reserved, traffic int) {
 	u, n, first, last := &s.usage, hi-lo, lo/granule, (hi-1)/granule
 	scattered := effort > 0 || n < pageSize/2 // a run this short is likely one of many on its page
-	sure := !scattered && s.comm.Size() == 1  // the caller has asked MapsWrite
+	sure := !scattered && s.comm.Size() == 1  // the caller has other cores writing too
 	effort = cmp.Or(effort, max(n, leastEffort))
 	share := effort / (last - first + 1)
 	u.mu.Lock()

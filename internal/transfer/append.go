@@ -84,9 +84,7 @@ func (e *Engine) writeAppended(j *job, c *Call, logged int) error {
 	case e.alone():
 		return err
 	case logged > logLimit/2:
-		x := e.newExchange(&Call{Write: true, Report: c.Report})
-		x.fail(err)
-		return x.write(false)
+		return e.mergeLogs(c.Report, err)
 	}
 	return e.comm.Agree("append to", "a dataset", err, nil, nil)
 }

@@ -13,6 +13,9 @@ const (
 
 type tileID struct{ dataset, key int }
 
+// chunkCost is what keeping one of the chunks counts for in a cache.
+func (d *Dataset) chunkCost() int { return d.tileBytes() + chunkOverhead }
+
 // lent is what all the caches of this process have grown by.
 var lent atomic.Int64
 

@@ -65,7 +65,7 @@ func (c *decodedCache) wantedAgain(d *Dataset, entry chunkindex.Entry) bool {
 	id := tileID{d.addr, entry.Addr}
 	again := c.room.misses(id)
 	if !again {
-		c.room.miss(id, d.tileBytes()+chunkOverhead)
+		c.room.miss(id, d.chunkCost())
 	}
 	return again
 }

@@ -37,7 +37,7 @@ type dirtyCache struct {
 }
 
 func (chunk *dirtyChunk) id() tileID { return tileID{chunk.d.addr, chunk.key} }
-func (chunk *dirtyChunk) cost() int  { return chunk.d.tileBytes() + chunkOverhead }
+func (chunk *dirtyChunk) cost() int  { return chunk.d.chunkCost() }
 
 // over reports whether the cache is past its limit by more than margin. One chunk may stay, however large.
 func (c *dirtyCache) over(margin int) bool {

@@ -127,16 +127,18 @@ func (e *Engine) collective(c *Call, jobs []job, s survey) error {
 		return e.writeTogether(c, jobs)
 	}
 	if s.logged {
-		if err := e.mergeLogs(c.Report); err != nil {
+		if err := e.mergeLogs(c.Report, nil); err != nil {
 			return err
 		}
 	}
 	return e.readTogether(c, jobs, shareChunks)
 }
 
-// mergeLogs, on all ranks, stores what they have logged.
-func (e *Engine) mergeLogs(report *Report) error {
-	return e.newExchange(&Call{Write: true, Report: report}).write(false)
+// mergeLogs, on all ranks, stores what they have logged, unless one of them brings an error.
+func (e *Engine) mergeLogs(report *Report, err error) error {
+	x := e.newExchange(&Call{Write: true, Report: report})
+	x.fail(err)
+	return x.write(false)
 }
 
 // inPlace reports whether every rank can write any element of d by itself.

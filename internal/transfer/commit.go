@@ -41,7 +41,7 @@ func (e *Engine) Commit(op, name string, closing bool) error {
 			err = s.Commit(closing)
 		}
 	}
-	dropped := [1]int{votes(e.dropped.Load() != nil, false)}
+	dropped := [1]int{vote(e.dropped.Load() != nil)}
 	if err := c.Agree(op, name, err, dropped[:], nil); err != nil || closing {
 		return err
 	}

@@ -23,10 +23,7 @@ func (l *litter) place(shift int) {
 // replaced another's if their rows overlap.
 func (e *Engine) poolLitter(removed map[int]*object.Dataset) error {
 	l := &e.heaps.litter
-	mine := []int{0, 3 * len(l.made)}
-	if l.suspected.Load() {
-		mine[0] = 1
-	}
+	mine := []int{vote(l.suspected.Load()), 3 * len(l.made)}
 	for addr, c := range l.made {
 		mine = append(mine, addr, c.size, c.objects)
 	}

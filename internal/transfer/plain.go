@@ -56,13 +56,13 @@ func (w *worker) writeAt(b []byte, addr int, mine bool) (err error) {
 	return w.call(b, addr, mine)
 }
 
-// call is writeAt without the mapping.
-func (w *worker) call(b []byte, addr int, mine bool) error {
+// call is writeAt without the mapping. If buffered, the bytes may wait to be merged with others.
+func (w *worker) call(b []byte, addr int, buffered bool) error {
 	s := w.e.store
 	defer w.clock.stop(w.clock.start(), &w.counts.Storage)
 	w.counts.Calls++
 	w.counts.Bytes += len(b)
-	if mine {
+	if buffered {
 		s.Write(addr, b)
 		return s.Err()
 	}

@@ -51,7 +51,7 @@ func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 	if s.unmapped || c.Write && len(jobs) > 0 && jobs[0].d.desc.Layout.Class == format.Contiguous && jobs[0].d.desc.Layout.Size < smallWrite {
 		s.blocks, s.spread = countBlocks(jobs)
 	}
-	sums := [...]int{s.bytes, s.blocks, s.chunked, votes(s.logged, s.unmapped)}
+	sums := [...]int{s.bytes, s.blocks, s.chunked, vote(s.logged) | vote(s.unmapped)<<32}
 	maxes := [...]int{c.Aggregators, -c.Aggregators, s.spread, 0}
 	switch { // an audit starts the call again, so nothing else counts then
 	case s.unaudited:
@@ -83,15 +83,12 @@ func (e *Engine) survey(c *Call, jobs []job, unaudited bool) (survey, error) {
 	}, nil
 }
 
-// votes packs two counts, to be added up over the ranks.
-func votes(low, high bool) (n int) {
-	if low {
-		n++
+// vote is a rank's part in a count that is added up over the ranks.
+func vote(yes bool) int {
+	if yes {
+		return 1
 	}
-	if high {
-		n += 1 << 32
-	}
-	return n
+	return 0
 }
 
 // gatherable reports whether an aggregator could make long runs of short ones, which it does tile by tile.

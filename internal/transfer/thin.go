@@ -77,13 +77,13 @@ func (e *Engine) considerApart(c *Call, jobs []job, s survey) error {
 	defer thin.add(c, s.chunked)
 	c.apart = c.Write && most[bytes] <= 2*logLimit || !c.Write && most[earlier] > 0
 	if c.Write && c.apart && (float64(most[earlier]) >= max(around, logLimit/2) || most[pastRoom] > 0) {
-		return e.mergeLogs(c.Report)
+		return e.mergeLogs(c.Report, nil)
 	}
 	return nil
 }
 
 // canWait reports whether a write with those corners suits the log. A chunk that was in the file before may prove
-// damaged: that has to fail this call, and not every later merge.
+// damaged, which this call should report rather than a later Flush.
 func (j *job) canWait(corners []int) bool {
 	d := j.d
 	if j.n == 0 || !d.chunked() {
